@@ -1,0 +1,35 @@
+"""The `keepsight` command."""
+
+import pkgutil
+from importlib import import_module
+from typing import Any
+
+import click
+
+from keepsight_cli import commands
+from keepsight_proto.errors import KeepsightError
+
+
+class Commands(click.Group):
+    """Imports only the subcommand that runs, so that a gateway never loads the trackers."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = import_module(f"{commands.__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeepsightError as error:
+            raise click.ClickException(f"{error.message} [{error.code}]") from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="keepsight")
+def main() -> None:
+    """Mark any object with a box, and follow it through video."""
