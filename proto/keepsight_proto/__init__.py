@@ -1,0 +1,1 @@
+"""Keepsight's public messages, limits and errors."""

@@ -11,3 +11,46 @@ class KeepsightError(Exception):
 
     def __str__(self) -> str:
         return self.message
+
+    @property
+    def status(self) -> int:
+        """The HTTP status that goes with the code."""
+        return HTTP_STATUS.get(self.code, 422)
+
+
+#: Every code that the service sends. One with status 503 is worth trying again.
+HTTP_STATUS = {
+    "unauthorized": 401,
+    "forbidden": 403,
+    "forbidden_host": 403,
+    "forbidden_origin": 403,
+    "not_found": 404,
+    "unknown_session": 404,
+    "unknown_target": 404,
+    "no_picture": 404,
+    "method_not_allowed": 405,
+    "request_timeout": 408,
+    "stale_frame": 409,
+    "frame_unavailable": 409,
+    "keyframe_needed": 409,
+    "replaced": 409,
+    "damaged_checkpoint": 410,
+    "message_too_large": 413,
+    "picture_too_large": 413,
+    "unsupported_format": 415,
+    "invalid_request": 422,
+    "invalid_message": 422,
+    "invalid_box": 422,
+    "invalid_frame": 422,
+    "invalid_options": 422,
+    "unknown_tracker": 422,
+    "aspect_changed": 422,
+    "too_many_targets": 422,
+    "frame_crashed_worker": 422,
+    "quota_exceeded": 429,
+    "too_many_viewers": 429,
+    "internal_error": 500,
+    "at_capacity": 503,
+    "no_worker": 503,
+    "directory_unavailable": 503,
+}

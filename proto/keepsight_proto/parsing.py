@@ -1,0 +1,21 @@
+"""Reading a client's JSON into a model, with errors that say what to change."""
+
+from typing import TypeVar
+
+import msgspec
+
+from keepsight_proto.errors import KeepsightError
+from keepsight_proto.targets import BOX_HINT
+
+Model = TypeVar("Model")
+
+
+def parse(data: bytes | memoryview, model: type[Model], code: str) -> Model:
+    """Decode and validate; a fault in a box is `invalid_box`, and any other has `code`."""
+    try:
+        return msgspec.json.decode(data, type=model)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        reason = str(error)[:300]
+        if ".box" in reason.rpartition(" - at ")[2]:
+            raise KeepsightError("invalid_box", f"{reason}; {BOX_HINT}.") from None
+        raise KeepsightError(code, f"{reason}.") from None

@@ -1,0 +1,75 @@
+"""How a target is given, and how it is reported."""
+
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+from keepsight_proto.errors import KeepsightError
+
+TargetId = Annotated[str, Meta(min_length=1, max_length=64)]
+Status = Literal["tracking", "lost", "redetected"]
+Polygon = Annotated[list[tuple[float, float]], Meta(min_length=3, max_length=4096)]
+Side = Annotated[int, Meta(ge=1, le=65535)]
+
+BOX_HINT = 'a box is {"x": left, "y": top, "width": ..., "height": ...} in pixels'
+
+
+class Box(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Pixels of the picture as displayed, from the top-left corner of its top-left pixel."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+class Velocity(msgspec.Struct, frozen=True):
+    """Pixels a second."""
+
+    x: float
+    y: float
+
+
+class Mask(msgspec.Struct, omit_defaults=True):
+    """COCO run lengths (by columns, zeros first) of `size` = [rows, columns], stretched over `box` or the picture."""
+
+    size: tuple[Side, Side]
+    counts: list[Annotated[int, Meta(ge=0, le=2**32)]] | str
+    box: Box | None = None
+
+
+class Target(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, kw_only=True):
+    """A target to start or correct, by exactly one of `box`, `polygon` and `mask`."""
+
+    id: TargetId | None = None
+    box: Box | None = None
+    polygon: Polygon | None = None
+    mask: Mask | None = None
+
+    def __post_init__(self) -> None:
+        if (self.box, self.polygon, self.mask).count(None) != 2:
+            raise KeepsightError("invalid_box", f"Give a target exactly one of box, polygon and mask; {BOX_HINT}.")
+        if (box := self.box) is None:
+            return
+        if not (box.width > 0 and box.height > 0):
+            raise KeepsightError("invalid_box", "A box needs a width and a height above 0.")
+        if all(0 <= value <= 1 for value in (box.x, box.y, box.width, box.height)):
+            raise KeepsightError(
+                "invalid_box",
+                f"No value of this box is above 1, so it looks like fractions of the picture; {BOX_HINT}.",
+            )
+
+
+class TargetResult(msgspec.Struct, omit_defaults=True):
+    """One target on one frame. `box` is null while it is lost; the last three come only from some trackers."""
+
+    id: str
+    status: Status
+    box: Box | None
+    confidence: float
+    last_box: Box | None = None
+    velocity: Velocity | None = None
+    angle_deg: float | None = None
+    points: list[tuple[float, float]] | None = None
+    mask: Mask | None = None
