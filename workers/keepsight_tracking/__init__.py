@@ -1,0 +1,24 @@
+"""The trackers: arrays in, boxes out."""
+
+from keepsight_tracking import catalogue
+from keepsight_tracking.box import Box
+from keepsight_tracking.frame import Frame
+from keepsight_tracking.mark import Mark, Mask
+from keepsight_tracking.result import Result
+from keepsight_tracking.scene import Scene
+from keepsight_tracking.threads import use_one_thread
+from keepsight_tracking.tracker import Tracker, create, restore
+
+__all__ = [
+    "Box",
+    "Frame",
+    "Mark",
+    "Mask",
+    "Result",
+    "Scene",
+    "Tracker",
+    "catalogue",
+    "create",
+    "restore",
+    "use_one_thread",
+]

@@ -1,0 +1,98 @@
+"""Every named tracker. The API's schema, the command's help, the docs and the conformance tests derive from it."""
+
+import pkgutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from keepsight_proto.errors import KeepsightError
+from keepsight_tracking import trackers
+from keepsight_tracking.entry import Entry, Options
+from keepsight_tracking.longterm.lookout import Lookout
+from keepsight_tracking.recipe import Recipe
+
+DEFAULT = "static"
+
+
+@dataclass(frozen=True)
+class Method:
+    """A tracker with its options resolved. `lookout` is None when `long_term` is off."""
+
+    name: str
+    options: Options
+    revision: str
+    recipe: Recipe[Any]
+    lookout: Lookout[Any] | None
+
+
+def names() -> list[str]:
+    return list(_families())
+
+
+def entry(name: str) -> Entry[Any]:
+    if name not in _families():
+        raise KeepsightError("unknown_tracker", f"There is no tracker {name!r}. Choose from: {', '.join(names())}.")
+    found: Entry[Any] = import_module(f"{trackers.__name__}.{_families()[name]}.{name}").ENTRY
+    return found
+
+
+def describe() -> list[dict[str, Any]]:
+    """The catalogue as JSON."""
+    return [_described(name, entry(name)) for name in names()]
+
+
+def resolve(name: str | None, options: Mapping[str, Any]) -> Method:
+    name = DEFAULT if name is None else name
+    schema = entry(name).options
+    try:
+        return _method(name, schema.model_validate(options))
+    except ValidationError as error:
+        faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+        known = ", ".join(schema.model_fields)
+        raise KeepsightError("invalid_options", f"{faults}. The options of {name} are: {known}.") from None
+
+
+def warm(name: str | None = None) -> None:
+    """Compile every kernel that a tracker can reach, so that no stream waits for the compiler."""
+    import_module("keepsight_tracking.rehearsal").rehearse(name)
+
+
+@cache
+def _families() -> dict[str, str]:
+    """Each tracker's family by its name, found without importing any tracker."""
+    root = Path(trackers.__path__[0])
+    return {
+        module.name: family.name
+        for family in pkgutil.iter_modules([root])
+        for module in pkgutil.iter_modules([root / family.name])
+    }
+
+
+@lru_cache(maxsize=256)
+def _method(name: str, options: Options) -> Method:
+    found = entry(name)
+    lookout = None
+    if options.long_term:
+        general = import_module("keepsight_tracking.longterm.general")  # loads numba, which listing names need not
+        lookout = found.lookout(options) if found.lookout else general.GeneralLookout()
+    return Method(name, options, found.revision, found.recipe(options), lookout)
+
+
+def _described(name: str, found: Entry[Any]) -> dict[str, Any]:
+    return {
+        "name": name,
+        "default": name == DEFAULT,
+        "family": _families()[name],
+        "summary": found.summary,
+        "citation": found.citation,
+        "choose_when": found.choose_when,
+        "term": found.term,
+        "abilities": list(found.abilities),
+        "cost_ms": found.cost_ms,
+        "options": found.options.model_json_schema(),
+    }

@@ -1,0 +1,1 @@
+"""The wrapper that gives any tracker `lost` and `redetected`."""

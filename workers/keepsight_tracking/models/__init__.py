@@ -1,0 +1,1 @@
+"""Statistical models: what is learned about the target."""

@@ -1,0 +1,1 @@
+"""Motion models: where the target is expected next."""

@@ -1,0 +1,17 @@
+"""A short generated run that takes a tracker through every path: tracking, learning, loss and search."""
+
+import cv2
+import numpy as np
+
+from keepsight_tracking.tracker import create
+
+
+def rehearse(name: str | None) -> None:
+    rng = np.random.default_rng(0)
+    empty = cv2.resize(rng.integers(80, 150, (8, 10, 3), np.uint8), (160, 120)).astype(np.uint8)
+    present = empty.copy()
+    present[40:72, 60:92] = cv2.resize(rng.integers(0, 256, (6, 6, 3), np.uint8), (32, 32))
+    tracker = create(name)
+    tracker.init(present, (60, 40, 32, 32))
+    for picture in [present] * 12 + [empty] * 8 + [present] * 4:
+        tracker.update(picture)

@@ -1,0 +1,1 @@
+"""Visual representations: what is measured in the pixels."""

@@ -1,0 +1,27 @@
+"""What a tracker says of one frame."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from keepsight_tracking.arrays import Floats
+from keepsight_tracking.box import Box
+from keepsight_tracking.mark import Mask
+
+Status = Literal["tracking", "lost", "redetected"]
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """While lost, `box` is None and `last_box` is the last sighting. `velocity` is in pixels a second.
+
+    `angle_deg` (clockwise), `points` (n, 2) and `mask` are set only by the methods that estimate them.
+    """
+
+    status: Status
+    box: Box | None
+    confidence: float
+    last_box: Box | None = None
+    velocity: tuple[float, float] = (0.0, 0.0)
+    angle_deg: float | None = None
+    points: Floats | None = None
+    mask: Mask | None = None

@@ -1,0 +1,90 @@
+"""All the targets of one stream."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import reduce
+from types import MappingProxyType
+from typing import Any
+
+from keepsight_proto.errors import KeepsightError
+from keepsight_tracking import catalogue
+from keepsight_tracking.box import Box
+from keepsight_tracking.course import Course
+from keepsight_tracking.frame import Frame
+from keepsight_tracking.mark import Mark, visible_mark
+from keepsight_tracking.result import Result
+from keepsight_tracking.snapshot import codec
+from keepsight_tracking.tracker import Tracker
+
+_NO_MARKS: Mapping[str, Mark] = MappingProxyType({})
+
+
+class Scene:
+    def __init__(self, name: str | None = None, options: Mapping[str, Any] | None = None) -> None:
+        self._method = catalogue.resolve(name, options or {})
+        self._window_size: tuple[int, int] | None = None
+        self.targets: dict[str, Tracker] = {}
+
+    @property
+    def name(self) -> str:
+        return self._method.name
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self._method.options.model_dump(mode="json")
+
+    def step(
+        self, frame: Frame, marks: Mapping[str, Mark] = _NO_MARKS, remove: Iterable[str] = ()
+    ) -> dict[str, Result]:
+        """Remove targets, start or correct the marked ones, and track the rest. An error changes nothing."""
+        remove = set(remove)
+        if unknown := remove - self.targets.keys():
+            raise KeepsightError("unknown_target", f"There is no target {min(unknown)!r} to remove.")
+        marks = {name: visible_mark(mark, frame.picture) for name, mark in marks.items()}
+        courses = {name: course for name, course in self._courses().items() if name not in remove}
+        fell_short = False
+        for name in courses.keys() - marks.keys():
+            course = courses[name]
+            fell_short |= not frame.at_size(course.size).covers(course.box.grown(1.5))
+
+        self.targets = {name: self.targets.get(name) or Tracker(self._method) for name in (*courses, *marks)}
+        self._window_size = None if fell_short else frame.size
+        results = {}
+        for name, tracker in self.targets.items():
+            if name not in marks:
+                results[name] = tracker.update(frame)
+                continue
+            was_lost = name in courses and courses[name].unseen > 0
+            results[name] = replace(tracker.init(frame, marks[name]), status="redetected" if was_lost else "tracking")
+        return results
+
+    def window(self, frames_ahead: int = 1) -> Box | None:
+        """The region that the next frames must cover, or None when they need the whole picture."""
+        courses, size = self._courses().values(), self._window_size
+        if size is None or not courses or any(course.unseen for course in courses):
+            return None
+        regions = (self._region(course, frames_ahead).scaled(size[0] / course.size[0]) for course in courses)
+        return reduce(Box.joined, regions).within(Box(0.0, 0.0, float(size[0]), float(size[1])))
+
+    def parts(self) -> list[bytes]:
+        """The snapshot in pieces, many of which stay the same from one to the next."""
+        tracks = {name: tracker.track for name, tracker in self.targets.items() if tracker.track}
+        return codec.encode(self._method, tracks)
+
+    def snapshot(self) -> bytes:
+        return b"".join(self.parts())
+
+    @classmethod
+    def restore(cls, data: bytes) -> "Scene":
+        method, tracks = codec.decode(data)
+        scene = cls(method.name, method.options.model_dump())
+        scene.targets = {name: Tracker(method, track) for name, track in tracks.items()}
+        return scene
+
+    def _courses(self) -> dict[str, Course]:
+        return {name: tracker.track.course for name, tracker in self.targets.items() if tracker.track}
+
+    def _region(self, course: Course, frames_ahead: int) -> Box:
+        """What the method reads now, swept along the target's path."""
+        now = course.box.square(self._method.recipe.reach).joined(course.box.grown(2.0))
+        return now.joined(now.moved(course.pace[0] * frames_ahead, course.pace[1] * frames_ahead))

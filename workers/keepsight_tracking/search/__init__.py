@@ -1,0 +1,1 @@
+"""Localisation: the loops that turn a model's scores into a box."""

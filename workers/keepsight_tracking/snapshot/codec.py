@@ -1,0 +1,111 @@
+"""A method and its tracks as one snapshot."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Struct
+
+from keepsight_tracking import catalogue
+from keepsight_tracking.box import Box
+from keepsight_tracking.catalogue import Method
+from keepsight_tracking.course import Course
+from keepsight_tracking.longterm.presence import Presence
+from keepsight_tracking.mark import Mark
+from keepsight_tracking.recipe import Tick
+from keepsight_tracking.snapshot.container import Arrays, damaged, pack, unpack
+from keepsight_tracking.snapshot.state import OtherLayoutError, flatten, rebuild
+from keepsight_tracking.track import Portrait, Track
+
+_Coordinate = Annotated[float, Meta(ge=-1e7, le=1e7)]
+_Length = Annotated[float, Meta(ge=1, le=1e7)]
+_Box = tuple[_Coordinate, _Coordinate, _Length, _Length]
+_Side = Annotated[int, Meta(ge=1, le=10**7)]
+_Count = Annotated[int, Meta(ge=0, le=2**53)]
+
+
+class _Course(Struct):
+    size: tuple[_Side, _Side]
+    box: _Box
+    timestamp: float | None
+    number: _Count
+    unseen: _Count
+    interval_s: Annotated[float, Meta(ge=0)]
+    pace: tuple[_Coordinate, _Coordinate]
+
+
+class _Track(Struct):
+    """`course`, `first` and `recent` are the portable core, which every later release must read."""
+
+    course: _Course
+    first: tuple[_Box, _Count]
+    recent: tuple[_Box, _Count]
+    model: Any
+    watch: Any
+
+
+class _Body(Struct):
+    tracker: str
+    revision: str
+    options: dict[str, Any]
+    tracks: dict[str, _Track]
+
+
+def encode(method: Method, tracks: Mapping[str, Track]) -> list[bytes]:
+    arrays: Arrays = []
+    body = {
+        "tracker": method.name,
+        "revision": method.revision,
+        "options": method.options.model_dump(mode="json"),
+        "tracks": {name: flatten(track, arrays) for name, track in tracks.items()},
+    }
+    return pack(body, arrays)
+
+
+def decode(data: bytes) -> tuple[Method, dict[str, Track]]:
+    stored, arrays = unpack(data)
+    try:
+        body = msgspec.convert(stored, _Body)
+    except msgspec.ValidationError as error:
+        raise damaged(str(error)) from None
+    known = catalogue.entry(body.tracker).options.model_fields
+    method = catalogue.resolve(body.tracker, {key: value for key, value in body.options.items() if key in known})
+    exact = body.revision == method.revision
+    return method, {name: _track(method, track, arrays, exact) for name, track in body.tracks.items()}
+
+
+def _track(method: Method, stored: _Track, arrays: Arrays, exact: bool) -> Track:
+    """Start afresh from the core, then take over the stored state if this release's method can use it."""
+    first = _portrait(stored.first, arrays)
+    track = Track.start(method, first.frame(stored.course.size), Mark(first.box))
+    track.course = Course(**{**msgspec.structs.asdict(stored.course), "box": Box(*stored.course.box)})
+    track.first, track.recent = first, _portrait(stored.recent, arrays)
+    try:
+        if not exact:
+            raise OtherLayoutError
+        track.model, track.watch = rebuild((track.model, track.watch), [stored.model, stored.watch], arrays)
+    except OtherLayoutError:
+        _catch_up(method, track)
+    return track
+
+
+def _catch_up(method: Method, track: Track) -> None:
+    """Show a restarted method how the target has looked lately."""
+    frame, tick = track.recent.frame(track.course.size), Tick(method.options.seed, 1)
+    estimate = method.recipe.locate(track.model, frame, track.recent.box, tick)
+    if estimate.box.iou(track.recent.box) > 0.5:
+        method.recipe.follow(track.model, frame, estimate, tick)
+        method.recipe.learn(track.model, frame, estimate, tick)
+        if method.lookout and track.watch:
+            method.lookout.learn(track.watch.memory, frame, estimate, tick)
+    if track.watch:
+        track.watch.presence = Presence(lost=track.course.unseen > 0)
+
+
+def _portrait(stored: tuple[_Box, int], arrays: Arrays) -> Portrait:
+    box, place = stored
+    pixels = arrays[place] if place < len(arrays) else np.empty(0)
+    if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:
+        raise damaged("a crop of the target is missing")
+    return Portrait(Box(*box), pixels)

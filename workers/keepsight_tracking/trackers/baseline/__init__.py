@@ -1,0 +1,1 @@
+"""Trackers to measure the others against."""

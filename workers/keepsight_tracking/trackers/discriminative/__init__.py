@@ -1,0 +1,1 @@
+"""Discriminative and hybrid models, which tell the target from its surroundings."""

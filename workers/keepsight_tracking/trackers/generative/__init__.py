@@ -1,0 +1,1 @@
+"""Generative models, which describe the target alone."""

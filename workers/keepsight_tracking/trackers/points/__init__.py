@@ -1,0 +1,1 @@
+"""Trackers on points and optical flow."""
