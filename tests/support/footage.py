@@ -56,3 +56,7 @@ def write_images(folder, frames, suffix=".png"):
 
 def ffmpeg(*arguments):
     return subprocess.run(["ffmpeg", "-v", "error", "-y", *map(str, arguments)], check=True, capture_output=True).stdout
+
+
+def jpeg(pixels):
+    return cv2.imencode(".jpg", pixels)[1].tobytes()

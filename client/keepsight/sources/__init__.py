@@ -1,7 +1,10 @@
 """Frames from video files, folders of images and cameras."""
 
 from keepsight.sources.folder import ImageFolder
-from keepsight.sources.picture import Picture, Pixels
+from keepsight.sources.network import NetworkCamera
+from keepsight.sources.pacing import newest
+from keepsight.sources.picture import Packet, Picture, Pixels
 from keepsight.sources.video import VideoFile
+from keepsight.sources.webcam import Webcam
 
-__all__ = ["ImageFolder", "Picture", "Pixels", "VideoFile"]
+__all__ = ["ImageFolder", "NetworkCamera", "Packet", "Picture", "Pixels", "VideoFile", "Webcam", "newest"]

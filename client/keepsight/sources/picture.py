@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,3 +29,14 @@ class Picture:
     def pixels(self) -> Pixels:
         """BGR, (height, width, 3), upright as a viewer shows it."""
         return self.decode()
+
+
+@dataclass(frozen=True)
+class Packet:
+    """One H.264 or H.265 access unit in Annex B form. A keyframe carries its parameter sets."""
+
+    codec: Literal["h264", "h265"]
+    data: bytes = field(repr=False)
+    timestamp: float
+    """Presentation time in seconds. With B-frames it does not rise from packet to packet."""
+    keyframe: bool
