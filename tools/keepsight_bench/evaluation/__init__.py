@@ -1,0 +1,1 @@
+"""Runs trackers over labelled clips, and scores them."""

@@ -1,0 +1,120 @@
+"""The trackers of an evaluation, ours and OpenCV's, behind one interface that also gives CPU time."""
+
+import json
+import math
+import subprocess
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from numba.core import event
+
+from keepsight.sources import Picture
+from keepsight_bench.peers.environment import checked_python, script_command
+from keepsight_proto.errors import KeepsightError
+from keepsight_tracking import Box, catalogue, create
+
+OPENCV_FACTORIES = {
+    "opencv-csrt": "TrackerCSRT_create",
+    "opencv-kcf": "TrackerKCF_create",
+    "opencv-mil": "TrackerMIL_create",
+    "opencv-mosse": "legacy.TrackerMOSSE_create",
+    "opencv-medianflow": "legacy.TrackerMedianFlow_create",
+    "opencv-boosting": "legacy.TrackerBoosting_create",
+    "opencv-tld": "legacy.TrackerTLD_create",
+}
+
+
+class Step(NamedTuple):
+    """A tracker's answer to one frame. The confidence and the time are NaN where there is none to count."""
+
+    status: str
+    box: Box | None
+    confidence: float
+    cpu_s: float
+
+
+class Runner(Protocol):
+    def step(self, picture: Picture, start: Box | None = None) -> Step:
+        """Follow the target into this picture, or start afresh from a box on it."""
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A tracker's name and options. OpenCV's are named `opencv-csrt` and so on, and run in `peer_python`."""
+
+    name: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+    peer_python: Path | None = None
+
+    @property
+    def label(self) -> str:
+        texts = {key: value if isinstance(value, str) else json.dumps(value) for key, value in self.options.items()}
+        return ",".join((self.name, *(f"{key}={texts[key]}" for key in sorted(texts))))
+
+    @contextmanager
+    def open(self) -> Iterator[Runner]:
+        if self.peer_python is None:
+            yield OurRunner(self)
+            return
+        command = script_command(self.peer_python, "opencv_process.py", OPENCV_FACTORIES[self.name])
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+            yield PeerRunner(self.name, process)
+
+
+def choose(
+    wanted: Sequence[tuple[str, Mapping[str, Any]]], options: Mapping[str, Any], peer_python: Path | None
+) -> list[Contender]:
+    """Check names and options before any clip runs. `options` go to each of our trackers, under its own."""
+    contenders = []
+    for name, own in wanted or [(catalogue.DEFAULT, {})]:
+        if name not in OPENCV_FACTORIES:
+            for ours in catalogue.names() if name == "all" else [name]:
+                contenders.append(Contender(ours, {**options, **own}))
+                create(ours, **contenders[-1].options)
+        elif own:
+            raise KeepsightError("invalid_options", f"{name} takes no options.")
+        else:
+            contenders.append(Contender(name, peer_python=checked_python(peer_python)))
+    return list({contender.label: contender for contender in contenders}.values())
+
+
+class OurRunner:
+    def __init__(self, contender: Contender) -> None:
+        self._contender = contender
+
+    def step(self, picture: Picture, start: Box | None = None) -> Step:
+        pixels = picture.pixels
+        if start is not None:
+            self._tracker = create(self._contender.name, **self._contender.options)
+            result = self._tracker.init(pixels, start, picture.timestamp)
+            return Step(result.status, result.box, result.confidence, math.nan)
+        # A frame on which numba compiles or loads a kernel says nothing of the tracker's speed.
+        with event.install_recorder("numba:compiler_lock") as compiling:
+            started_s = time.process_time()
+            result = self._tracker.update(pixels, picture.timestamp)
+            cpu_s = time.process_time() - started_s
+        return Step(result.status, result.box, result.confidence, math.nan if compiling.buffer else cpu_s)
+
+
+class PeerRunner:
+    def __init__(self, name: str, process: subprocess.Popen[bytes]) -> None:
+        assert process.stdin and process.stdout
+        self._name, self._requests, self._replies = name, process.stdin, process.stdout
+        self._was_lost = False
+
+    def step(self, picture: Picture, start: Box | None = None) -> Step:
+        try:
+            self._requests.write(json.dumps({"shape": picture.pixels.shape, "box": start}).encode() + b"\n")
+            self._requests.write(picture.pixels.data)
+            self._requests.flush()
+            reply = json.loads(self._replies.readline())
+        except (OSError, ValueError) as error:
+            raise KeepsightError("peer_failed", f"{self._name} died on frame {picture.index}.") from error
+        box = reply["box"] and Box(*reply["box"])
+        status = "lost" if box is None else "redetected" if self._was_lost else "tracking"
+        self._was_lost = box is None
+        return Step(status, box, math.nan, reply["cpu_s"] if start is None else math.nan)

@@ -1,0 +1,149 @@
+"""Finds the labelled clips under a folder, whichever data set's layout it has."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from natsort import natsorted
+
+from keepsight.sources import ImageFolder, Picture, VideoFile
+from keepsight_bench.evaluation.labels import Floats, read_flags, read_labels, read_lines
+from keepsight_proto.errors import KeepsightError
+
+DEFAULT_FPS = 30.0
+GOT10K_FPS = 10.0
+VIDEO_SUFFIXES = {".mp4", ".mov", ".mkv", ".avi", ".webm", ".m4v", ".mpg"}
+IMAGE_FOLDERS = ("img", "color", "ir")
+ABSENCE_FILES = ("absence.label", "full_occlusion.txt", "out_of_view.txt")
+# OTB ships these with more pictures than labels: the index of the first labelled one.
+OTB_FIRST_LABELLED = {"David": 299, "Diving": 0, "Football1": 0, "Freeman3": 0, "Freeman4": 0}
+
+
+@dataclass(frozen=True)
+class Clip:
+    name: str
+    set: str
+    footage: Path
+    labels: Path
+    fps: float | None = None
+    """For a folder of images; a video has its own clock."""
+    one_based: bool = False
+    first_labelled: int | None = None
+    """Where the labels cover only a stretch of the footage."""
+    max_frames: int | None = None
+
+    def load(self) -> tuple[Floats, Iterator[Picture]]:
+        """The labels and their pictures, from the first frame with the target in view."""
+        truth = self._truth()
+        source = ImageFolder(self.footage, self.fps) if self.footage.is_dir() else VideoFile(self.footage)
+        first = 0
+        if len(source) != len(truth):
+            if self.first_labelled is None or self.first_labelled + len(truth) > len(source):
+                message = f"{self.labels} has {len(truth)} rows, but {self.footage} has {len(source)} frames."
+                raise KeepsightError("invalid_labels", message)
+            first = self.first_labelled
+        visible = np.flatnonzero(np.isfinite(truth[:, 0]))
+        if not len(visible):
+            raise KeepsightError("invalid_labels", f"{self.labels} shows the target in no frame.")
+        start = int(visible[0])
+        truth = truth[start:][: self.max_frames]
+        return truth, source.read(range(first + start, first + start + len(truth)))
+
+    def _truth(self) -> Floats:
+        truth = read_labels(self.labels)
+        for path in (self.labels.with_name(name) for name in ABSENCE_FILES):
+            if path.is_file():
+                absent = read_flags(path)
+                if len(absent) != len(truth):
+                    message = f"{path} has {len(absent)} flags, but {self.labels.name} has {len(truth)} rows."
+                    raise KeepsightError("invalid_labels", message)
+                truth[absent] = np.nan
+        truth[:, :2] -= self.one_based
+        return truth
+
+
+class IndexEntry(msgspec.Struct):
+    name: str
+    set: str
+
+
+def find_clips(
+    root: Path, sets: Sequence[str] = (), names: Sequence[str] = (), max_frames: int | None = None
+) -> list[Clip]:
+    """The single-target clips under `root`, narrowed to `sets` and `names` where those are given."""
+    root = root.resolve()
+    clips = list(_indexed(root) if (root / "index.json").is_file() else _walk(root))
+    if not clips:
+        layouts = "OTB, VOT, GOT-10k or LaSOT folders, or videos each with a NAME.txt beside it"
+        raise KeepsightError("no_clips", f"{root} holds no labelled clips: expected {layouts}.")
+    _require("set", sets, [clip.set for clip in clips])
+    clips = [clip for clip in clips if not sets or clip.set in sets]
+    _require("clip", names, [clip.name for clip in clips])
+    clips = [replace(clip, max_frames=max_frames) for clip in clips if not names or clip.name in names]
+    name, count = Counter(clip.name for clip in clips).most_common(1)[0]
+    if count > 1:
+        raise KeepsightError("duplicate_clip", f"{root} holds {count} clips named {name}: choose one set or folder.")
+    return clips
+
+
+def _require(kind: str, wanted: Sequence[str], known: Sequence[str]) -> None:
+    if missing := [name for name in wanted if name not in known]:
+        choices = list(dict.fromkeys(known))
+        listed = ", ".join(choices[:20]) + (", ..." if len(choices) > 20 else "")
+        raise KeepsightError(f"unknown_{kind}", f"There is no {kind} {missing[0]!r}; there are {listed}.")
+
+
+def _indexed(root: Path) -> Iterator[Clip]:
+    path = root / "index.json"
+    try:
+        entries = msgspec.json.decode("\n".join(read_lines(path)), type=list[IndexEntry])
+    except msgspec.DecodeError as error:
+        raise KeepsightError("invalid_labels", f"{path}: {error}") from error
+    videos = {video.stem: video for video in _videos(root)}
+    for entry in entries:
+        if entry.set != "multi":  # several targets a frame, which these figures do not describe
+            video = videos.get(entry.name, root / f"{entry.name}.mp4")
+            yield Clip(video.stem, entry.set, video, video.with_suffix(".txt"))
+
+
+def _walk(root: Path) -> Iterator[Clip]:
+    for parent, folders, _ in os.walk(root, followlinks=True):
+        folder = Path(parent)
+        if clips := list(_sequence(folder, root)):
+            folders.clear()
+            yield from clips
+            continue
+        folders[:] = natsorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        for video in _videos(folder):
+            if (labels := video.with_suffix(".txt")).is_file():
+                yield Clip(video.stem, folder.name, video, labels)
+
+
+def _videos(folder: Path) -> list[Path]:
+    files = natsorted(folder.iterdir())
+    return [file for file in files if file.suffix.lower() in VIDEO_SUFFIXES and not file.name.startswith(".")]
+
+
+def _sequence(folder: Path, root: Path) -> Iterator[Clip]:
+    """The clips of one sequence's folder: OTB keeps up to two targets in one."""
+    images = next((folder / name for name in IMAGE_FOLDERS if (folder / name).is_dir()), folder)
+    clip = Clip(folder.name, root.name, images, folder / "groundtruth.txt", DEFAULT_FPS)
+    if (folder / "absence.label").is_file():
+        yield replace(clip, set=folder.parent.name, fps=GOT10K_FPS)
+    elif clip.labels.is_file():
+        yield replace(clip, fps=_vot_fps(folder / "sequence"))
+    else:
+        targets = [path for path in sorted(folder.glob("groundtruth_rect*.txt")) if any(read_lines(path))]
+        for path in targets:
+            name = folder.name if len(targets) == 1 else f"{folder.name}-{path.stem.rpartition('.')[2]}"
+            yield replace(clip, name=name, labels=path, one_based=True, first_labelled=OTB_FIRST_LABELLED.get(name))
+
+
+def _vot_fps(path: Path) -> float:
+    stated = re.search(r"^fps\s*=\s*(\d+\.?\d*)", "\n".join(read_lines(path)), re.M) if path.is_file() else None
+    return (float(stated[1]) if stated else 0.0) or DEFAULT_FPS

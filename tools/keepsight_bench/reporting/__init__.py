@@ -1,0 +1,1 @@
+"""Turns kept results into tables, rankings, plots and the HTML report."""

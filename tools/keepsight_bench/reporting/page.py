@@ -1,0 +1,65 @@
+"""The self-contained HTML report."""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from natsort import natsorted
+
+from keepsight_bench.evaluation.records import Record
+from keepsight_bench.reporting import rankings
+from keepsight_bench.reporting.figures import FIGURES, PARTIAL_NOTE, cell, columns
+from keepsight_bench.reporting.plots import draw_plots
+from keepsight_bench.reporting.standings import Standing, by_set, overall
+
+
+def write_report(records: Sequence[Record], path: Path) -> None:
+    sets = by_set(records)
+    templates = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined)
+    page = templates.get_template("report.html").render(
+        sets=[_section(name, sets[name]) for name in sets],
+        ranking=rank(overall(records)),
+        figures={name: FIGURES[name] for name in columns(row for rows in sets.values() for row in rows)},
+        partial_note=PARTIAL_NOTE,
+        cell=cell,
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(page, encoding="utf-8")
+
+
+def rank(standings: Sequence[Standing]) -> list[dict[str, Any]]:
+    """A row a tracker in KwikSort's order, each method giving `(place, value)`. Each clip is a contest of AUC."""
+    clips = sorted({clip for standing in standings for clip in standing.clips})
+    aucs = np.array([[s.clips[clip].auc if clip in s.clips else np.nan for s in standings] for clip in clips])
+    games = rankings.outcomes(aucs)
+    glicko, deviations = rankings.glicko(games)
+    values = {"pagerank": rankings.pagerank(games), "elo": rankings.elo(games), "glicko": glicko}
+    return [
+        {
+            "tracker": standings[index].tracker,
+            "clips": len(standings[index].clips),
+            "deviation": deviations[index],
+            **{method: (int((value > value[index]).sum()) + 1, value[index]) for method, value in values.items()},
+        }
+        for index in rankings.kwiksort(games)
+    ]
+
+
+def _section(name: str, standings: Sequence[Standing]) -> dict[str, Any]:
+    best = {}
+    for figure in columns(standings):
+        values = [standing.figures[figure] for standing in standings if figure in standing.figures]
+        best[figure] = max(values) if FIGURES[figure].higher_is_better else min(values)
+    clips: dict[str, int] = {}
+    for standing in standings:
+        clips |= {clip: max(scores.visible_frames, clips.get(clip, 0)) for clip, scores in standing.clips.items()}
+    return {
+        "name": name,
+        "standings": standings,
+        "best": best,
+        "clips": dict(natsorted(clips.items())),
+        "plots": {plot: b64encode(svg.encode()).decode() for plot, svg in draw_plots(standings).items()},
+    }

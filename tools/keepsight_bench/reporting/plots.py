@@ -1,0 +1,153 @@
+"""The report's plots, as SVG."""
+
+import io
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
+from matplotlib.transforms import Bbox
+from numpy.typing import ArrayLike
+
+from keepsight_bench.evaluation.records import Record
+from keepsight_bench.evaluation.scores import DISTANCE_THRESHOLDS_PX, OVERLAP_THRESHOLDS, pooled_reliability
+from keepsight_bench.reporting.standings import Standing, by_set
+
+PALETTE = ("#2563eb", "#ea580c", "#059669", "#db2777", "#7c3aed", "#0891b2", "#ca8a04", "#92400e", "#65a30d", "#0f172a")
+OTHERS = "#cbd5e1"
+INK = "#334155"
+SPARSE_BIN_FRAMES = 20
+
+Plot = Callable[[Axes, Sequence[Standing], Mapping[str, str]], None]
+
+
+def write_plots(records: Sequence[Record], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, standings in by_set(records).items():
+        for plot, svg in draw_plots(standings).items():
+            (folder / f"{quote(name, safe='')}-{plot}.svg").write_text(svg, encoding="utf-8")
+
+
+def draw_plots(standings: Sequence[Standing]) -> dict[str, str]:
+    """SVG by name, for one set of clips. The best trackers get a colour each, the rest are grey."""
+    colours = dict(zip((standing.tracker for standing in standings), PALETTE, strict=False))
+    plots: dict[str, Plot] = {"success": _success, "precision": _precision, "speed": _speed}
+    if any("ece" in standing.figures for standing in standings):
+        plots["reliability"] = _reliability
+    if any("accuracy" in standing.figures for standing in standings):
+        plots["resets"] = _resets
+    return {name: _svg(plot, standings, colours) for name, plot in plots.items()}
+
+
+def _svg(plot: Plot, standings: Sequence[Standing], colours: Mapping[str, str]) -> str:
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "keepsight", "text.parse_math": False, "font.size": 9}):
+        figure = Figure(figsize=(6.4, 4.4), layout="constrained")
+        axes = figure.subplots()
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.spines[["left", "bottom"]].set_color(OTHERS)
+        axes.tick_params(which="both", color=OTHERS, labelcolor=INK)
+        axes.grid(color="#eef2f7")
+        axes.set_axisbelow(True)
+        plot(axes, standings, colours)
+        text = io.StringIO()
+        figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
+    return text.getvalue()
+
+
+def _name(axes: Axes, title: str, across: str, up: str) -> None:
+    axes.set_title(title, loc="left", fontsize=12, fontweight="bold", color="#0f172a", pad=10)
+    axes.set_xlabel(across, color=INK)
+    axes.set_ylabel(up, color=INK)
+
+
+def _line(axes: Axes, x: ArrayLike, y: ArrayLike, standing: Standing, figure: str, colours: Mapping[str, str]) -> None:
+    colour = colours.get(standing.tracker)
+    axes.plot(
+        x,
+        y,
+        color=colour or OTHERS,
+        linewidth=1.8 if colour else 0.7,
+        linestyle="--" if standing.tracker.startswith("opencv-") else "-",
+        zorder=3 if colour else 2,
+        label=f"{standing.figures[figure]:.3f}  {standing.tracker}" if colour else None,
+    )
+    axes.set_ylim(0, 1.01)
+    axes.margins(x=0)
+
+
+def _legend(axes: Axes, title: str) -> None:
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(title=title, loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, alignment="left")
+
+
+def _success(axes: Axes, standings: Sequence[Standing], colours: Mapping[str, str]) -> None:
+    for standing in standings:
+        curve = np.mean([clip.success_curve for clip in standing.clips.values()], axis=0)
+        _line(axes, OVERLAP_THRESHOLDS, curve, standing, "auc", colours)
+    _name(axes, "Success", "IoU threshold", "Share of frames above it")
+    _legend(axes, "AUC")
+
+
+def _precision(axes: Axes, standings: Sequence[Standing], colours: Mapping[str, str]) -> None:
+    for standing in sorted(standings, key=lambda standing: -standing.figures["precision"]):
+        curve = np.mean([clip.precision_curve for clip in standing.clips.values()], axis=0)
+        _line(axes, DISTANCE_THRESHOLDS_PX, curve, standing, "precision", colours)
+    _name(axes, "Precision", "Distance between centres, px", "Share of frames within it")
+    _legend(axes, "At 20 px")
+
+
+def _reliability(axes: Axes, standings: Sequence[Standing], colours: Mapping[str, str]) -> None:
+    axes.plot([0, 1], [0, 1], color=INK, linewidth=0.8, linestyle=":")
+    for standing in standings:
+        if "ece" in standing.figures and standing.tracker in colours:
+            bins = [b for b in pooled_reliability(list(standing.clips.values())) if b.frames >= SPARSE_BIN_FRAMES]
+            stated, found = [b.confidence_sum / b.frames for b in bins], [b.hits / b.frames for b in bins]
+            _line(axes, stated, found, standing, "ece", colours)
+            axes.scatter(stated, found, s=14, color=colours[standing.tracker], zorder=3, clip_on=False)
+    _name(axes, "Reliability of confidence", "Confidence", "Share of frames with IoU above 0.5")
+    _legend(axes, "Calibration error")
+
+
+def _speed(axes: Axes, standings: Sequence[Standing], colours: Mapping[str, str]) -> None:
+    axes.set_xscale("log")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_formatter(FormatStrFormatter("%g"))
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    _name(axes, "Accuracy against speed", "Updates a CPU-second", "AUC")
+    timed = [standing for standing in standings if standing.figures["ms"] > 0]
+    _scatter(axes, {s.tracker: (1000 / s.figures["ms"], s.figures["auc"]) for s in timed}, colours)
+
+
+def _resets(axes: Axes, standings: Sequence[Standing], colours: Mapping[str, str]) -> None:
+    _name(axes, "Accuracy and robustness", "Chance of 100 frames without a reset", "Mean IoU between resets")
+    reset = [standing for standing in standings if "accuracy" in standing.figures]
+    _scatter(axes, {s.tracker: (s.figures["robustness"], s.figures["accuracy"]) for s in reset}, colours)
+
+
+def _scatter(axes: Axes, points: Mapping[str, tuple[float, float]], colours: Mapping[str, str]) -> None:
+    """Each point's name goes on whichever side of it overlaps the least."""
+    for tracker, point in points.items():
+        marker = "s" if tracker.startswith("opencv-") else "o"
+        axes.scatter(*point, s=30, color=colours.get(tracker, "#94a3b8"), marker=marker, zorder=3)
+    axes.margins(0.12)
+    axes.figure.draw_without_rendering()
+    placed = [Bbox.from_bounds(x - 3, y - 3, 6, 6) for x, y in map(axes.transData.transform, points.values())]
+    for tracker, point in points.items():
+        labels = [
+            axes.annotate(tracker, point, (dx, dy), textcoords="offset points", ha=ha, va=va, size=7.5, color=INK)
+            for dx, dy, ha, va in (
+                (5, 0, "left", "center"),
+                (-5, 0, "right", "center"),
+                (0, 4, "center", "bottom"),
+                (0, -5, "center", "top"),
+            )
+        ]
+        best = min(labels, key=lambda label: label.get_window_extent().count_overlaps(placed))
+        placed.append(best.get_window_extent())
+        for label in labels:
+            if label is not best:
+                label.remove()

@@ -1,0 +1,1 @@
+"""Adapters with which the `got10k` and VOT toolkits run our trackers."""

@@ -1,0 +1,72 @@
+"""`keepsight eval`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from keepsight_cli import bench_options as shared
+from keepsight_cli.tracker_options import parse_options, tracker_option
+
+
+@click.command()
+@shared.dataset
+@click.option(
+    "--tracker",
+    "trackers",
+    multiple=True,
+    metavar="NAME[,KEY=VALUE...]",
+    help="One of ours, `all`, or OpenCV's: opencv-csrt, -kcf, -mosse, -medianflow, -mil, -boosting, -tld. Repeatable.",
+)
+@tracker_option
+@shared.sets
+@shared.clips
+@shared.each
+@click.option("--max-frames", type=click.IntRange(2), help="Stop each clip after this many frames.")
+@click.option("--reset", is_flag=True, help="Also run the VOT reset protocol.")
+@click.option("--jobs", type=click.IntRange(1), show_default="one a core", help="Clips at a time.")
+@shared.peers
+@click.option("--out", type=shared.NEW_FOLDER, help="Keep TRACKER/CLIP.csv and .json here, for `keepsight report`.")
+@click.option("--html", type=shared.NEW_FILE, help="Write the report, with plots and rankings.")
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+def command(
+    dataset: Path,
+    trackers: Sequence[str],
+    options: dict[str, Any],
+    sets: Sequence[str],
+    names: Sequence[str],
+    each: bool,
+    max_frames: int | None,
+    reset: bool,
+    jobs: int | None,
+    peers: Path | None,
+    out: Path | None,
+    html: Path | None,
+    as_json: bool,
+) -> None:
+    """Score trackers on labelled clips.
+
+    DATASET is an OTB, VOT, GOT-10k or LaSOT folder, or a folder of videos each with a NAME.txt of boxes.
+    """
+    from tqdm import tqdm
+
+    from keepsight_bench.evaluation.contenders import choose
+    from keepsight_bench.evaluation.datasets import find_clips
+    from keepsight_bench.evaluation.running import run_clips
+    from keepsight_bench.reporting.figures import summary
+
+    clips = find_clips(dataset, sets, names, max_frames)
+    wanted = [(name, parse_options(pairs)) for name, *pairs in (tracker.split(",") for tracker in trackers)]
+    contenders = choose(wanted, options, peers)
+    records = []
+    for outcomes in tqdm(run_clips(clips, contenders, reset, jobs), total=len(clips), unit="clip", disable=None):
+        for outcome in outcomes:
+            records.append(outcome.record)
+            if out:
+                outcome.save(out)
+    click.echo(summary(records, each, as_json))
+    if html:
+        from keepsight_bench.reporting.page import write_report
+
+        write_report(records, html)

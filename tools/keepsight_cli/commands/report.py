@@ -1,0 +1,42 @@
+"""`keepsight report`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from keepsight_cli import bench_options as shared
+
+
+@click.command()
+@click.argument("results", nargs=-1, required=True, type=shared.FOLDER)
+@click.option(
+    "--tracker", "trackers", multiple=True, metavar="PATTERN", help="Only these, as in 'opencv-*'. Repeatable."
+)
+@shared.each
+@click.option("--html", type=shared.NEW_FILE, help="Write the report, with plots and rankings.")
+@click.option("--plots", type=shared.NEW_FOLDER, help="Write each plot here as SET-PLOT.svg.")
+@click.option("--catalogue", is_flag=True, help="Print the Markdown table of all trackers, with these scores.")
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+def command(
+    results: Sequence[Path],
+    trackers: Sequence[str],
+    each: bool,
+    html: Path | None,
+    plots: Path | None,
+    catalogue: bool,
+    as_json: bool,
+) -> None:
+    """Combine the RESULTS folders of `keepsight eval --out`, without running anything again."""
+    from keepsight_bench.evaluation.records import load_records
+    from keepsight_bench.reporting.catalogue_table import catalogue_table
+    from keepsight_bench.reporting.figures import summary
+    from keepsight_bench.reporting.page import write_report
+    from keepsight_bench.reporting.plots import write_plots
+
+    records = load_records(results, trackers)
+    click.echo(catalogue_table(records) if catalogue else summary(records, each, as_json))
+    if html:
+        write_report(records, html)
+    if plots:
+        write_plots(records, plots)
