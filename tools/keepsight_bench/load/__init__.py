@@ -1,0 +1,1 @@
+"""Streams real clips at the service, and measures what they cost."""

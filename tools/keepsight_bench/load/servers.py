@@ -1,0 +1,86 @@
+"""The service under load: started here on loopback, so that its processes can be measured."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import psutil
+
+from keepsight_bench.peers.environment import checked_python, script_command
+from keepsight_proto.errors import KeepsightError
+
+READY_TIMEOUT_S = 300.0
+STOP_TIMEOUT_S = 20.0
+POLL_S = 0.02
+
+
+@dataclass(frozen=True)
+class Server:
+    """Without `process` it is somebody else's, and only what shows on the wire can be measured."""
+
+    url: str
+    api_key: str | None = None
+    process: psutil.Process | None = None
+    startup_s: float = 0.0
+    is_baseline: bool = False
+
+    def cpu_s(self) -> tuple[float, float]:
+        """CPU time so far of the gateway, and of everything that it started."""
+        spent = [sum(process.cpu_times()[:2]) for process in self._processes()]
+        return sum(spent[:1]), sum(spent[1:])
+
+    def memory_bytes(self) -> int:
+        return sum(process.memory_info().rss for process in self._processes())
+
+    def _processes(self) -> list[psutil.Process]:
+        return [self.process, *self.process.children(recursive=True)] if self.process else []
+
+
+def ours(workers: int = 1, arguments: Sequence[str] = ()) -> AbstractContextManager[Server]:
+    serve = [sys.executable, "-m", "keepsight_cli", "serve", "--workers", str(workers), *arguments]
+    return _started(lambda port: [*serve, "--port", port], is_baseline=False)
+
+
+def baseline(python: Path | None) -> AbstractContextManager[Server]:
+    checked = checked_python(python, "fastapi", "uvicorn", "websockets")
+    return _started(lambda port: script_command(checked, "baseline_service.py", port), is_baseline=True)
+
+
+@contextmanager
+def _started(command: Callable[[str], list[str]], is_baseline: bool) -> Iterator[Server]:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = str(probe.getsockname()[1])
+    url = f"http://127.0.0.1:{port}"
+    # The user's own settings (keys, a public host) are not meant for this server.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("KEEPSIGHT_")}
+    with tempfile.TemporaryFile() as log, httpx.Client(base_url=url, trust_env=False) as http:
+        started_s = time.monotonic()
+        process = subprocess.Popen(command(port), stdout=log, stderr=log, env=environment)
+        try:
+            while not _ready(http):
+                if process.poll() is not None or time.monotonic() - started_s > READY_TIMEOUT_S:
+                    log.seek(0)
+                    said = log.read()[-2000:].decode(errors="replace")
+                    raise KeepsightError("server_failed", f"The server did not become ready:\n{said}")
+                time.sleep(POLL_S)
+            yield Server(url, None, psutil.Process(process.pid), time.monotonic() - started_s, is_baseline)
+        finally:
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(STOP_TIMEOUT_S)
+            process.kill()
+            process.wait()
+
+
+def _ready(http: httpx.Client) -> bool:
+    with suppress(httpx.TransportError):
+        return http.get("/readyz").is_success
+    return False
