@@ -37,7 +37,8 @@ def upright(frame: av.VideoFrame, reformatter: VideoReformatter) -> Pixels:
     """Apply the display matrix, with which phones turn and mirror their video."""
     pixels = reformatter.reformat(frame, format="bgr24", threads=1).to_ndarray()
     # `frame.side_data` would tie the frame into a cycle, which holds its pixels until the collector runs.
-    if (matrix := SideDataContainer(frame).get("DISPLAYMATRIX")) is not None:
+    matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
+    if matrix is not None:
         (a, b, _), (c, d, _), _ = np.frombuffer(bytes(matrix), np.int32).reshape(3, 3).tolist()
         # A stored point (x, y) is shown at (a·x + c·y, b·x + d·y).
         if abs(b) > abs(a):

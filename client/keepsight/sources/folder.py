@@ -1,6 +1,6 @@
 """A folder of images as a clip."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -38,8 +38,8 @@ class ImageFolder:
     def __iter__(self) -> Iterator[Picture]:
         return self.read(range(len(self)))
 
-    def read(self, indices: range) -> Iterator[Picture]:
-        """The frames with these numbers, in the range's order."""
+    def read(self, indices: Sequence[int]) -> Iterator[Picture]:
+        """The frames with these numbers, in this order."""
         for index in indices:
             file = self.files[index]
             try:

@@ -2,7 +2,7 @@
 
 import logging
 from bisect import bisect_left, bisect_right
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property, partial
 from itertools import pairwise
@@ -44,9 +44,9 @@ class VideoFile:
     def __iter__(self) -> Iterator[Picture]:
         return self.read(range(len(self)))
 
-    def read(self, indices: range) -> Iterator[Picture]:
-        """The frames with these numbers, in the range's order. A frame too damaged to decode is left out."""
-        if indices.step > 0:
+    def read(self, indices: Sequence[int]) -> Iterator[Picture]:
+        """The frames with these numbers, which rise or fall. A frame too damaged to decode is left out."""
+        if not indices or indices[0] <= indices[-1]:
             yield from self._forwards(indices)
             return
         for first in range(0, len(indices), self._buffer_frames):
@@ -61,13 +61,13 @@ class VideoFile:
         with self._open() as (container, stream):
             return sum(1 for packet in container.demux(stream) if packet.size)
 
-    def _forwards(self, indices: range) -> Iterator[Picture]:
+    def _forwards(self, indices: Sequence[int]) -> Iterator[Picture]:
         if not indices:
             return
-        reformatter = VideoReformatter()
+        reformatter, wanted = VideoReformatter(), set(indices)
         with closing(self._numbered(indices[0])) as frames:
             for index, frame in frames:
-                if index in indices:
+                if index in wanted:
                     yield Picture(index, self._seconds(index, frame), partial(upright, frame, reformatter))
                 if index >= indices[-1]:
                     return

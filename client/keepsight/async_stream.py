@@ -1,0 +1,174 @@
+"""A stream of frames on asyncio: moves bytes between the ledger and a socket, and replaces a socket that breaks."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
+from contextlib import asynccontextmanager, suppress
+from itertools import islice
+
+from websockets.asyncio.client import ClientConnection
+from websockets.exceptions import ConnectionClosed
+
+from keepsight.frames import Content, Frame
+from keepsight.ledger import Ledger
+from keepsight.packing import Packer, StreamOptions
+from keepsight.retry import Outage, UnavailableError
+from keepsight.sources.picture import Packet
+from keepsight.transport import Transport, receive, wait_out
+from keepsight_proto import envelope
+from keepsight_proto.errors import KeepsightError
+from keepsight_proto.stream import FrameError, FrameHeader, Ready, Reply, Result
+
+logger = logging.getLogger(__name__)
+
+
+class AsyncStream:
+    """Every frame sent gets exactly one reply. One task may send while another receives."""
+
+    def __init__(self, socket: ClientConnection, ready: Ready, options: StreamOptions) -> None:
+        self.session_id = ready.session
+        self.bytes_sent = 0
+        self.resumes = 0
+        self._socket = socket
+        self._ledger = Ledger(ready, options.most_in_flight)
+        self._packer = Packer(options)
+        self._changed = asyncio.Event()
+        self._failure: Exception | None = None
+
+    @property
+    def pending(self) -> int:
+        """Frames whose replies have not been taken yet."""
+        return self._ledger.in_flight + len(self._ledger.replies)
+
+    async def send(self, frame: Frame | Content) -> int:
+        """Send without waiting for the reply, once there is a credit. Returns the frame's number."""
+        frame = frame if isinstance(frame, Frame) else Frame(frame)
+        await self._until(lambda: self._ledger.has_credit and self._failure is None)
+        number = self._ledger.number(frame.number)
+        self._ledger.add(*self._packer.pack(frame, number, self._ledger.in_flight))
+        self._changed.set()
+        await self._write()
+        return number
+
+    async def receive(self) -> Reply:
+        """Wait for the next reply."""
+        await self._until(lambda: bool(self._ledger.replies))
+        return self._ledger.replies.popleft()
+
+    def arrived(self) -> Iterator[Reply]:
+        """The replies that are here already."""
+        while self._ledger.replies:
+            yield self._ledger.replies.popleft()
+
+    async def flush(self) -> None:
+        """Wait until every frame is answered. Video must go on with a keyframe."""
+        if codec := self._ledger.unflushed:
+            await self._until(lambda: self._ledger.has_credit)
+            header = FrameHeader(frame=self._ledger.next_frame, format=codec, flush=True)
+            self._ledger.add(header, envelope.pack(header, b""))
+            await self._write()
+        await self._until(lambda: not self._ledger.in_flight)
+
+    async def track(self, frame: Frame | Content) -> Result:
+        """Send one frame and wait for its result. A refused frame raises its error, and the stream goes on."""
+        if self._ledger.in_flight or isinstance(frame.content if isinstance(frame, Frame) else frame, Packet):
+            raise KeepsightError("invalid_request", "Use run, or send and receive, for video and frames in flight.")
+        await self.send(frame)
+        await self.flush()
+        reply = self._ledger.replies.pop()
+        if isinstance(reply, Result):
+            return reply
+        if isinstance(reply, FrameError):
+            raise KeepsightError(reply.code, reply.message)
+        raise KeepsightError("dropped", "The server dropped the frame.")
+
+    async def run(self, frames: Iterable[Frame | Content] | AsyncIterable[Frame | Content]) -> AsyncIterator[Reply]:
+        """Stream all the frames, with as many in flight as allowed, and yield each reply.
+
+        If the source or the service fails, the replies that can still be had come before the error.
+        """
+        failure = None
+        try:
+            async for frame in frames if isinstance(frames, AsyncIterable) else _in_thread(frames):
+                await self.send(frame)
+                for reply in self.arrived():
+                    yield reply
+        except Exception as error:
+            failure = error
+        try:
+            await self.flush()
+        except KeepsightError as error:
+            failure = failure or error
+        for reply in self.arrived():
+            yield reply
+        if failure:
+            raise failure
+
+    async def _until(self, condition: Callable[[], bool]) -> None:
+        while not condition():
+            if self._failure:
+                raise self._failure
+            self._changed.clear()
+            await self._changed.wait()
+
+    async def _write(self) -> None:
+        # The reader sees the closure too, and has the ledger queue what was lost.
+        with suppress(ConnectionClosed):
+            while (message := self._ledger.next_message()) is not None:
+                self.bytes_sent += len(message)
+                await self._socket.send(message)
+
+    async def _read(self, transport: Transport, path: str, url: str) -> None:
+        outage = Outage(transport.gateways)
+        try:
+            while True:
+                try:
+                    reply = await receive(self._socket)
+                except UnavailableError as error:
+                    if not self._ledger.in_flight:
+                        outage.end()
+                    await wait_out(outage, error, url)
+                    url = await self._resume(transport, path, outage)
+                    continue
+                if not isinstance(reply, Ready) and self._ledger.answer(reply):
+                    self._packer.observe(reply)
+                    self._changed.set()
+                    outage.end()
+        except Exception as error:
+            self._fail(error)
+
+    async def _resume(self, transport: Transport, path: str, outage: Outage) -> str:
+        self._socket, ready, url = await transport.connect(f"{path}?resume_from={self._ledger.resume_from}", outage)
+        self._ledger.resume(ready)
+        self.resumes += 1
+        logger.info("Resumed the stream at %s from frame %d.", url, self._ledger.resume_from)
+        await self._write()
+        return url
+
+    def _fail(self, error: Exception) -> None:
+        self._failure = self._failure or error
+        self._changed.set()
+
+
+@asynccontextmanager
+async def open_stream(transport: Transport, path: str, options: StreamOptions) -> AsyncIterator[AsyncStream]:
+    socket, ready, url = await transport.connect(path, Outage(transport.gateways))
+    stream = AsyncStream(socket, ready, options)
+    reader = asyncio.create_task(stream._read(transport, path, url))
+    try:
+        yield stream
+    finally:
+        reader.cancel()
+        stream._fail(KeepsightError("closed", "The stream is closed."))
+        await stream._socket.close()
+
+
+async def _in_thread(frames: Iterable[Frame | Content]) -> AsyncIterator[Frame | Content]:
+    """Files and cameras block, so they are read off the event loop."""
+    iterator = iter(frames)
+
+    def take() -> list[Frame | Content]:
+        return list(islice(iterator, 1))
+
+    while taken := await asyncio.to_thread(take):
+        yield taken[0]

@@ -1,0 +1,36 @@
+"""What a caller sends on a stream."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+
+from keepsight.shapes import Targets
+from keepsight.sources.picture import Packet, Picture, Pixels
+
+
+@dataclass(frozen=True)
+class Nv12:
+    """Pixels as hardware decoders and camera drivers give them: shape (height × 3 / 2, width)."""
+
+    planes: Pixels
+
+
+Content = Pixels | bytes | Picture | Packet | Nv12
+"""A BGR, BGRA or grey array; a JPEG, PNG or WebP file; an item from a source; or NV12 planes."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A picture with what goes with it. A `Picture` or `Packet` brings its own timestamp, and a `Picture` its index
+    as the label, unless one is given here.
+    """
+
+    content: Content
+    _: KW_ONLY
+    timestamp: float | None = None
+    label: str | int | None = None
+    """Your own name for the frame, echoed in its reply."""
+    targets: Targets = ()
+    """Started or corrected on this very picture."""
+    remove: Sequence[str] = ()
+    number: int | None = None
+    """A rising frame number, by default one more than the last."""

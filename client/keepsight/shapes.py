@@ -1,0 +1,51 @@
+"""The ways in which a Python caller marks targets, turned into the protocol's."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from keepsight_proto.errors import KeepsightError
+from keepsight_proto.masks import encode_mask
+from keepsight_proto.targets import Box, Mask, Target
+
+Shape = Box | Mask | Sequence[float] | Sequence[Sequence[float]] | NDArray[Any]
+"""A box (x, y, width, height), a polygon of (x, y) points, or a mask of the picture's height and width."""
+Targets = Mapping[str, Shape] | Sequence[Shape | Target] | Box | Sequence[float]
+"""Shapes by id, a list of shapes for the server to name, or one box."""
+
+
+def as_targets(targets: Targets) -> list[Target]:
+    if isinstance(targets, Mapping):
+        return [as_target(str(name), shape) for name, shape in targets.items()]
+    shapes: Any = [targets] if isinstance(targets, Box) or (len(targets) and isinstance(targets[0], Real)) else targets
+    return [shape if isinstance(shape, Target) else as_target(None, shape) for shape in shapes]
+
+
+def as_target(name: str | None, shape: Shape) -> Target:
+    if isinstance(shape, Mask):
+        return Target(id=name, mask=shape)
+    try:
+        values = np.asarray(msgspec.structs.astuple(shape) if isinstance(shape, Box) else shape, float)
+    except (TypeError, ValueError):
+        values = np.empty(0)
+    if np.isfinite(values).all():
+        if values.shape == (4,):
+            return Target(id=name, box=Box(*values.tolist()))
+        if values.ndim == 2 and len(values) >= 3 and values.shape[1] == 2:
+            return Target(id=name, polygon=[(x, y) for x, y in values.tolist()])
+        if values.ndim == 2 and isinstance(shape, np.ndarray) and values.shape[1] > 4:
+            return Target(id=name, mask=encode_mask(values != 0))
+    raise KeepsightError(
+        "invalid_box",
+        "A target is a box (x, y, width, height), a polygon of three or more (x, y) points, or a mask array "
+        "of the picture's height and width, all finite.",
+    )
+
+
+def corners(box: Box) -> tuple[float, float, float, float]:
+    """Left, top, right and bottom."""
+    return box.x, box.y, box.x + box.width, box.y + box.height

@@ -1,0 +1,7 @@
+"""Results as files: tables, annotations and annotated video."""
+
+from keepsight.writers.cvat import CvatWriter
+from keepsight.writers.tables import CsvWriter, JsonLinesWriter, MotWriter, Writer
+from keepsight.writers.video import VideoWriter
+
+__all__ = ["CsvWriter", "CvatWriter", "JsonLinesWriter", "MotWriter", "VideoWriter", "Writer"]

@@ -1,0 +1,95 @@
+"""Results as lines of text. Each frame is flushed, so that a run that is killed keeps what it had finished."""
+
+import csv
+from collections.abc import Iterable
+from itertools import count
+from typing import Self, TextIO
+
+import msgspec
+
+from keepsight_proto.stream import Result
+
+CSV_COLUMNS = ("frame", "timestamp", "target", "status", "x", "y", "width", "height", "confidence")
+
+
+class Writer:
+    """Writes results to a text file that the caller opens, with `newline=""`, and closes."""
+
+    def __init__(self, file: TextIO) -> None:
+        self._file = file
+
+    def write(self, result: Result) -> None:
+        raise NotImplementedError
+
+    def finish(self) -> None:
+        """Complete the file. Leaving a `with` block calls this."""
+        self._file.flush()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.finish()
+
+    def _write_rows(self, rows: Iterable[Iterable[object]]) -> None:
+        csv.writer(self._file, lineterminator="\n").writerows(rows)
+        self._file.flush()
+
+
+class CsvWriter(Writer):
+    """A header, then a row for each frame and target. The box's cells are empty while it is lost."""
+
+    def __init__(self, file: TextIO) -> None:
+        super().__init__(file)
+        self._write_rows([CSV_COLUMNS])
+
+    def write(self, result: Result) -> None:
+        timestamp = None if result.timestamp is None else round(result.timestamp, 6)
+        rows = []
+        for target in result.targets:
+            box = [round(value, 3) for value in msgspec.structs.astuple(target.box)] if target.box else [None] * 4
+            rows.append(
+                [result.frame, timestamp, _as_text(target.id), target.status, *box, round(target.confidence, 4)]
+            )
+        self._write_rows(rows)
+
+
+class JsonLinesWriter(Writer):
+    """A line for each frame: the API's `result` message, less what describes the service and not the targets."""
+
+    def write(self, result: Result) -> None:
+        line: dict[str, object] = {"frame": result.frame, "timestamp": result.timestamp, "targets": result.targets}
+        if result.label is not None:
+            line["label"] = result.label
+        self._file.write(msgspec.json.encode(line).decode() + "\n")
+        self._file.flush()
+
+
+class MotWriter(Writer):
+    """MOTChallenge, which counts frames, ids and pixels from 1. A lost target has no row."""
+
+    def __init__(self, file: TextIO) -> None:
+        super().__init__(file)
+        self._numbers: dict[str, int] = {}
+
+    def write(self, result: Result) -> None:
+        # Ids that are numbers choose first, so that they keep their value.
+        for target in sorted(result.targets, key=lambda target: not target.id.isdecimal()):
+            if target.id not in self._numbers:
+                first = max(1, int(target.id)) if target.id.isdecimal() else 1
+                self._numbers[target.id] = next(free for free in count(first) if free not in self._numbers.values())
+        self._write_rows(
+            [
+                result.frame + 1,
+                self._numbers[target.id],
+                *(round(value, 3) for value in (box.x + 1, box.y + 1, box.width, box.height, target.confidence)),
+                *(-1, -1, -1),
+            ]
+            for target in result.targets
+            if (box := target.box)
+        )
+
+
+def _as_text(cell: str) -> str:
+    """Keeps a spreadsheet from running an id as a formula."""
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
