@@ -1,0 +1,110 @@
+"""The square grid of cells that a dense search lays over the picture, and the peak of a response on it."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from keepsight_tracking.arrays import Floats
+from keepsight_tracking.box import Box
+from keepsight_tracking.kernel import kernel
+
+_MAX_ASPECT = 4.0
+_STEPS = 8  # of interpolation, a cell
+_SPAN = 6  # steps searched to each side of the best cell
+
+
+class Peak(NamedTuple):
+    """A place in cells, which need not be whole, and the response there."""
+
+    x: float
+    y: float
+    height: float
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`cells` across, of which the target takes 1 / `padding`.
+
+    The region under it is square at first, or has the target's shape if `proportional`. It then stretches with the
+    box, so that the target always covers the same cells: its footprint, about the cell `cells // 2`.
+    """
+
+    cells: int
+    padding: float
+    proportional: bool = False
+
+    def footprint(self, first: Box) -> tuple[float, float]:
+        """The target's width and height in cells."""
+        aspect = 1.0 if self.proportional else min(max(first.width / first.height, 1 / _MAX_ASPECT), _MAX_ASPECT)
+        side = self.cells / self.padding
+        return side * math.sqrt(aspect), side / math.sqrt(aspect)
+
+    def region(self, box: Box, footprint: tuple[float, float]) -> Box:
+        step_x, step_y, middle = box.width / footprint[0], box.height / footprint[1], self.cells // 2 + 0.5
+        x, y = box.centre
+        return Box(x - middle * step_x, y - middle * step_y, self.cells * step_x, self.cells * step_y)
+
+    def to_picture(self, region: Box, x: float, y: float) -> tuple[float, float]:
+        return region.x + (x + 0.5) * region.width / self.cells, region.y + (y + 0.5) * region.height / self.cells
+
+    def to_cells(self, region: Box, x: float, y: float) -> tuple[float, float]:
+        return (x - region.x) * self.cells / region.width - 0.5, (y - region.y) * self.cells / region.height - 0.5
+
+
+def find_peak(response: Floats, guide: Floats | None = None) -> Peak:
+    """The maximum of a square, periodic response between its cells: near the best cell of `guide`, if given."""
+    cells = len(response)
+    scores = response if guide is None else guide
+    row, column = divmod(int(scores.argmax()), cells)
+    if not scores[row, column] > scores[cells // 2, cells // 2]:
+        row = column = cells // 2  # a flat response moves nothing
+    return Peak(*_refine(response, _interpolator(cells), row, column))
+
+
+def coverage(count: int, centre: float, length: float) -> Floats:
+    """How much of each of `count` unit cells, centred on 0, 1, ..., an interval covers."""
+    inside = np.float32(length / 2 + 0.5) - np.abs(np.arange(count, dtype=np.float32) - np.float32(centre))
+    return np.minimum(np.maximum(inside, 0), min(length, 1.0))
+
+
+@cache
+def _interpolator(cells: int) -> Floats:
+    """Weights that read a periodic, band-limited line at each step. Shape (cells * _STEPS, cells)."""
+    offsets = np.arange(cells * _STEPS)[:, None] / _STEPS - np.arange(cells)
+    waves = np.cos(2 * np.pi * offsets[..., None] * np.fft.fftfreq(cells))
+    return np.asarray(waves.mean(axis=-1), np.float32)
+
+
+@kernel
+def _refine(response: Floats, weights: Floats, row: int, column: int) -> tuple[float, float, float]:
+    cells, count = len(response), 2 * _SPAN + 1
+    fine = np.empty((count, count), np.float32)
+    for i in range(count):
+        down, line = weights[(row * _STEPS + i - _SPAN) % len(weights)], np.zeros(cells, np.float32)
+        for y in range(cells):
+            for x in range(cells):
+                line[x] += down[y] * response[y, x]
+        for j in range(count):
+            across, value = weights[(column * _STEPS + j - _SPAN) % len(weights)], np.float32(0)
+            for x in range(cells):
+                value += across[x] * line[x]
+            fine[i, j] = value
+    top = left = _SPAN
+    for i in range(1, count - 1):
+        for j in range(1, count - 1):
+            if fine[i, j] > fine[top, left]:
+                top, left = i, j
+    height = np.float64(fine[top, left])
+    dx = vertex(np.float64(fine[top, left - 1]), height, np.float64(fine[top, left + 1]))
+    dy = vertex(np.float64(fine[top - 1, left]), height, np.float64(fine[top + 1, left]))
+    return column + (left + dx - _SPAN) / _STEPS, row + (top + dy - _SPAN) / _STEPS, height
+
+
+@kernel
+def vertex(before: float, middle: float, after: float) -> float:
+    """Where the parabola through three even samples peaks, within half a step of the middle one."""
+    bend = 2 * middle - before - after
+    return min(max(0.5 * (after - before) / bend, -0.5), 0.5) if bend > 1e-12 else 0.0

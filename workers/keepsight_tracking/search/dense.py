@@ -1,0 +1,163 @@
+"""The dense search: one filter scores every place near the target at once."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from keepsight_tracking.arrays import Floats, Ints, Pixels, Spectra
+from keepsight_tracking.box import Box
+from keepsight_tracking.frame import Frame
+from keepsight_tracking.mark import Mark
+from keepsight_tracking.models.colour_score import ColourScore, Palette
+from keepsight_tracking.models.fourier import gaussian_label, transform
+from keepsight_tracking.models.scale_filter import Rungs, ScaleFilter, ScaleModel
+from keepsight_tracking.recipe import Estimate, Tick
+from keepsight_tracking.representation.cells import CellFeatures, halved
+from keepsight_tracking.search.cell_grid import Grid, Peak, find_peak
+
+M = TypeVar("M")
+
+_MIN_SIDE_PX = 5.0
+_REUSE_IOU = 0.3
+
+
+class Sample(NamedTuple):
+    """The pixels of `region`, taken about `box`, and their features' spectra. `bins` are its colours at half size."""
+
+    box: Box
+    region: Box
+    patch: Pixels
+    spectra: Spectra
+    bins: Ints | None
+
+
+class Lesson(NamedTuple):
+    """A sample with the target at cell `centre`, and the response wanted of it. It stands for so many `frames`."""
+
+    sample: Sample
+    label: Spectra
+    centre: tuple[float, float]
+    footprint: tuple[float, float]
+    frames: int
+
+
+class Filter(Protocol[M]):
+    def start(self, lesson: Lesson) -> M: ...
+
+    def respond(self, model: M, spectra: Spectra) -> Floats:
+        """Shape (cells, cells), near 1 at the target."""
+
+    def learn(self, model: M, lesson: Lesson) -> None: ...
+
+
+@dataclass
+class DenseState:
+    footprint: tuple[float, float]
+    basis: Floats
+    model: Any
+    palette: Palette | None
+    sizes: tuple[ScaleModel, ...]
+
+
+class Evidence(NamedTuple):
+    """An estimate's `detail`: the filter's response, the same blended with colour, and each scale filter's sample."""
+
+    sample: Sample
+    response: Floats
+    blended: Floats
+    peak: Peak
+    rungs: dict[int, Rungs]
+
+
+@dataclass(frozen=True)
+class DenseSearch:
+    """A recipe over any correlation filter. The label's width is `sigma` times the target's side.
+
+    Size comes from trying each of `zooms`, or from the scale filters `sizers`, which take turns frame by frame.
+    `colour` has the share `colour_weight` in the choice of peak. The filter learns on every `learn_every`th frame.
+    """
+
+    grid: Grid
+    features: CellFeatures
+    filter: Filter[Any]
+    sigma: float = 1 / 16
+    zooms: tuple[float, ...] = (1.0,)
+    zoom_penalty: float = 1.0
+    sizers: tuple[ScaleFilter, ...] = ()
+    colour: ColourScore | None = None
+    colour_weight: float = 0.3
+    learn_every: int = 1
+    colour_refines: bool = False
+
+    @property
+    def reach(self) -> float:
+        return self.grid.padding * max(self.zooms)
+
+    def start(self, frame: Frame, mark: Mark, tick: Tick) -> DenseState:
+        box, footprint = mark.box, self.grid.footprint(mark.box)
+        basis = self.features.basis(self._crop(frame, self.grid.region(box, footprint)))
+        state = DenseState(footprint, basis, None, None, tuple(sizer.start(frame, box) for sizer in self.sizers))
+        sample = self.sample(state, frame, box)
+        state.model = self.filter.start(self._lesson(state, sample, box))
+        if self.colour and sample.bins is not None:
+            state.palette = self.colour.start(sample.bins, _on_patch(box, sample.region, len(sample.bins)))
+        return state
+
+    def sample(self, state: DenseState, frame: Frame, box: Box) -> Sample:
+        region = self.grid.region(box, state.footprint)
+        patch = self._crop(frame, region)
+        bins = self.colour.bins(halved(patch)) if self.colour else None
+        return Sample(box, region, patch, transform(self.features.extract(state.basis, patch)), bins)
+
+    def locate(self, state: DenseState, frame: Frame, around: Box, tick: Tick) -> Estimate:
+        tries = {zoom: self._examine(state, self.sample(state, frame, around.grown(zoom))) for zoom in self.zooms}
+        found = tries[max(tries, key=lambda zoom: tries[zoom].peak.height * (1 if zoom == 1 else self.zoom_penalty))]
+        sample, peak = found.sample, found.peak
+        box = Box.around(*self.grid.to_picture(sample.region, peak.x, peak.y), sample.box.width, sample.box.height)
+        if self.sizers:
+            turn = tick.number % len(self.sizers)
+            found.rungs[turn] = self.sizers[turn].sample(frame, box)
+            box = self.sizers[turn].resize(state.sizes[turn], found.rungs[turn])
+        if min(box.width, box.height) < min(_MIN_SIDE_PX, around.width, around.height):
+            box = Box.around(*box.centre, around.width, around.height)
+        return Estimate(box, min(max(peak.height, 0.0), 1.0), found)
+
+    def follow(self, state: DenseState, frame: Frame, estimate: Estimate, tick: Tick) -> None:
+        """The box is the only state of motion."""
+
+    def learn(self, state: DenseState, frame: Frame, estimate: Estimate, tick: Tick) -> None:
+        """The box may differ from the one that `locate` gave; its sample is used again where it still fits."""
+        box, found = estimate.box, estimate.detail
+        for turn, rungs in found.rungs.items():
+            self.sizers[turn].learn(state.sizes[turn], rungs, box, len(self.sizers))
+        if tick.number % self.learn_every:
+            return
+        sample = found.sample
+        if sample.box.iou(box) < _REUSE_IOU or not 0.8 < box.area / sample.box.area < 1.25:
+            sample = self.sample(state, frame, box)
+        self.filter.learn(state.model, self._lesson(state, sample, box))
+        if self.colour and state.palette and sample.bins is not None:
+            place = _on_patch(box, sample.region, len(sample.bins))
+            self.colour.learn(state.palette, sample.bins, place, self.learn_every)
+
+    def _crop(self, frame: Frame, region: Box) -> Pixels:
+        side_px = self.grid.cells * self.features.cell_px
+        return frame.crop(region, side_px, side_px)
+
+    def _examine(self, state: DenseState, sample: Sample) -> Evidence:
+        blended = response = self.filter.respond(state.model, sample.spectra)
+        if self.colour and state.palette and sample.bins is not None:
+            colours = self.colour.respond(state.palette, sample.bins, self.grid.cells, state.footprint)
+            blended = response + np.float32(self.colour_weight) * (colours - response)
+        return Evidence(sample, response, blended, find_peak(blended if self.colour_refines else response, blended), {})
+
+    def _lesson(self, state: DenseState, sample: Sample, box: Box) -> Lesson:
+        centre = self.grid.to_cells(sample.region, *box.centre)
+        label = gaussian_label(self.grid.cells, *centre, self.sigma * self.grid.cells / self.grid.padding)
+        return Lesson(sample, label, centre, state.footprint, self.learn_every)
+
+
+def _on_patch(box: Box, region: Box, side_px: int) -> Box:
+    across, down = side_px / region.width, side_px / region.height
+    return Box((box.x - region.x) * across, (box.y - region.y) * down, box.width * across, box.height * down)

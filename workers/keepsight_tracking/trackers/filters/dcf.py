@@ -1,0 +1,34 @@
+"""The default weight-free tracker."""
+
+from keepsight_tracking.entry import Entry, Options
+from keepsight_tracking.models.colour_score import ColourScore
+from keepsight_tracking.models.scale_filter import ScaleFilter
+from keepsight_tracking.models.steady_filter import SteadyFilter
+from keepsight_tracking.representation.cells import HogCells
+from keepsight_tracking.search.cell_grid import Grid
+from keepsight_tracking.search.dense import DenseSearch
+
+
+def dcf(options: Options) -> DenseSearch:
+    """STRCF's filter on compressed HOG and colour, with Staple's colour score and fDSST's scale filter."""
+    return DenseSearch(
+        grid=Grid(cells=40, padding=4.5),
+        features=HogCells(),
+        filter=SteadyFilter(inertia=2.5),
+        sizers=(ScaleFilter(),),
+        colour=ColourScore(),
+        colour_weight=0.15,
+        sigma=0.09,
+        learn_every=2,
+    )
+
+
+ENTRY = Entry(
+    summary="A correlation filter on gradients and colour, with a wide search. It needs no weights.",
+    citation="After Li et al. 2018, Bertinetto et al. 2016 and Danelljan et al. 2017",
+    choose_when="For the most streams a core, on targets that keep their shape",
+    options=Options,
+    recipe=dcf,
+    abilities=("position", "scale"),
+    cost_ms=0.6,
+)
