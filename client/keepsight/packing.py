@@ -59,7 +59,12 @@ class Packer:
         file = content.encoded if isinstance(content, Picture) else content if isinstance(content, bytes) else None
         if file is not None and not self._options.window:
             return header, envelope.pack(header, file)
-        pixels = _pixels(content)
+        try:
+            pixels = _pixels(content)
+        except KeepsightError:
+            if file is None:
+                raise
+            return header, envelope.pack(header, file)  # The server refuses it in turn, as in any other mode.
         window = self._next_window(header, pixels, isinstance(content, Nv12), in_flight)
         if file is not None and window is None:
             return header, envelope.pack(header, file)

@@ -9,6 +9,7 @@ from keepsight_proto.errors import KeepsightError
 from keepsight_proto.resources import Problem
 from keepsight_proto.stream import CloseCode
 
+PATIENCE_S = 60.0
 FIRST_PAUSE_S = 0.05
 LONGEST_PAUSE_S = 2.0
 

@@ -12,7 +12,7 @@ import msgspec
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
-from keepsight.retry import Gateways, Outage, UnavailableError, closure, refusal
+from keepsight.retry import PATIENCE_S, Gateways, Outage, UnavailableError, closure, refusal
 from keepsight_proto.errors import KeepsightError
 from keepsight_proto.limits import CREDITS
 from keepsight_proto.stream import Ready, ServerMessage, decode_message
@@ -25,7 +25,7 @@ class Transport:
         self,
         url: str | Sequence[str],
         credential: str | None,
-        patience_s: float = 60.0,
+        patience_s: float = PATIENCE_S,
         timeout_s: float = 30.0,
         tls: SSLContext | None = None,
     ) -> None:

@@ -13,6 +13,7 @@ from av.bitstream import BitStreamFilterContext
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
+from keepsight.retry import PATIENCE_S
 from keepsight.sources.decoding import decode_image, upright
 from keepsight.sources.picture import Packet, Picture
 from keepsight_proto.errors import KeepsightError
@@ -20,7 +21,6 @@ from keepsight_proto.errors import KeepsightError
 logger = logging.getLogger(__name__)
 
 SCHEMES = ("rtsp", "rtsps", "http", "https")
-PATIENCE_S = 60.0
 RETRY_PAUSE_S = 0.5
 RELAYED_CODECS: dict[str, Literal["h264", "h265"]] = {"h264": "h264", "hevc": "h265"}
 # TCP loses no packets, and FFmpeg would otherwise study the stream for seconds before the first frame.

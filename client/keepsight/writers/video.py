@@ -26,14 +26,14 @@ class VideoWriter:
 
     def __init__(self, path: str | PathLike[str], fps: float | None = None) -> None:
         self._path = path
-        self._fps = fps or DEFAULT_FPS
+        self.fps = fps or DEFAULT_FPS
         self._reformatter = VideoReformatter()
         self._origin_s: float | None = None
         self._last_tick = -1
         with self._named_errors():
             self._container = av.open(f"file:{path}", "w", options={"movflags": "+faststart"})
             options = {"preset": "veryfast", "crf": "20", "bf": "0"}
-            self._stream = self._container.add_stream("libx264", Fraction(self._fps).limit_denominator(1001), options)
+            self._stream = self._container.add_stream("libx264", Fraction(self.fps).limit_denominator(1001), options)
         codec = self._stream.codec_context
         codec.time_base, codec.pix_fmt, codec.color_range = TICK_S, "yuv420p", ColorRange.MPEG
         codec.colorspace = codec.color_primaries = codec.color_trc = BT709
@@ -72,7 +72,7 @@ class VideoWriter:
 
     def _tick(self, timestamp: float | None) -> int:
         if timestamp is None:
-            tick = 0 if self._last_tick < 0 else self._last_tick + round(1 / self._fps / TICK_S)
+            tick = 0 if self._last_tick < 0 else self._last_tick + round(1 / self.fps / TICK_S)
         else:
             self._origin_s = timestamp if self._origin_s is None else self._origin_s
             tick = round((timestamp - self._origin_s) / TICK_S)
