@@ -15,6 +15,7 @@ from numba.core import event
 from keepsight.sources import Picture
 from keepsight_bench.peers.environment import checked_python, script_command
 from keepsight_proto.errors import KeepsightError
+from keepsight_proto.targets import Status
 from keepsight_tracking import Box, catalogue, create
 
 OPENCV_FACTORIES = {
@@ -31,7 +32,7 @@ OPENCV_FACTORIES = {
 class Step(NamedTuple):
     """A tracker's answer to one frame. The confidence and the time are NaN where there is none to count."""
 
-    status: str
+    status: Status
     box: Box | None
     confidence: float
     cpu_s: float
@@ -115,6 +116,6 @@ class PeerRunner:
         except (OSError, ValueError) as error:
             raise KeepsightError("peer_failed", f"{self._name} died on frame {picture.index}.") from error
         box = reply["box"] and Box(*reply["box"])
-        status = "lost" if box is None else "redetected" if self._was_lost else "tracking"
+        status: Status = "lost" if box is None else "redetected" if self._was_lost else "tracking"
         self._was_lost = box is None
         return Step(status, box, math.nan, reply["cpu_s"] if start is None else math.nan)

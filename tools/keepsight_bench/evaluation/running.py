@@ -5,10 +5,9 @@ import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from multiprocessing import get_context
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from keepsight.sources import Picture
 from keepsight_bench.evaluation.contenders import Contender, Runner, Step
 from keepsight_bench.evaluation.datasets import Clip
 from keepsight_bench.evaluation.labels import ABSENT, Floats
+from keepsight_bench.evaluation.outcome import Outcome
 from keepsight_bench.evaluation.records import Record
 from keepsight_bench.evaluation.resets import ResetProtocol
 from keepsight_bench.evaluation.scores import Scores, overlaps, score
@@ -25,18 +25,6 @@ from keepsight_tracking import Box, catalogue, use_one_thread
 
 # Each tracker takes a few frames at a turn, so that its rivals do not empty the CPU's caches before every one.
 FRAMES_A_TURN = 8
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """One tracker on one clip. `frames` holds the footage's own number and time for each step."""
-
-    record: Record
-    frames: list[tuple[int, float | None]]
-    steps: list[Step]
-
-    def save(self, folder: Path) -> None:
-        self.record.save(folder)
 
 
 class Trial:

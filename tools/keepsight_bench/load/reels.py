@@ -10,7 +10,7 @@ import simplejpeg
 from keepsight.sources import Pixels
 from keepsight_bench.evaluation.datasets import Clip
 from keepsight_proto.errors import KeepsightError
-from keepsight_proto.targets import Box, Target
+from keepsight_proto.targets import Box
 
 JPEG_QUALITY = 80
 Size = tuple[int, int]
@@ -28,10 +28,10 @@ class Reel:
         last = len(self.jpegs) - 1
         return self.jpegs[last - abs(frame % max(2 * last, 1) - last)]
 
-    def targets(self, count: int) -> list[Target]:
-        """All on the labelled object, a fraction of a pixel apart, so that each costs what the first does."""
+    def boxes(self, count: int) -> list[Box]:
+        """Targets all on the labelled object, a fraction of a pixel apart, so that each costs what the first does."""
         box = self.box
-        return [Target(box=Box(box.x + n / count, box.y, box.width, box.height)) for n in range(count)]
+        return [Box(box.x + n / count, box.y, box.width, box.height) for n in range(count)]
 
 
 def encode(pixels: Pixels, quality: int = JPEG_QUALITY) -> bytes:

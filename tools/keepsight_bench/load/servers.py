@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,8 +44,14 @@ class Server:
         return [self.process, *self.process.children(recursive=True)] if self.process else []
 
 
-def ours(workers: int = 1, arguments: Sequence[str] = ()) -> AbstractContextManager[Server]:
-    serve = [sys.executable, "-m", "keepsight_cli", "serve", "--workers", str(workers), *arguments]
+def remote(url: str, api_key: str | None) -> Server:
+    if not url.startswith(("http://", "https://")):
+        raise KeepsightError("invalid_url", "A server's URL is like http://host:8000.")
+    return Server(url.rstrip("/"), api_key)
+
+
+def ours(workers: int = 1) -> AbstractContextManager[Server]:
+    serve = [sys.executable, "-m", "keepsight_cli", "serve", "--workers", str(workers)]
     return _started(lambda port: [*serve, "--port", port], is_baseline=False)
 
 

@@ -28,8 +28,8 @@ from keepsight_cli.tracker_options import parse_options, tracker_option
 @click.option("--jobs", type=click.IntRange(1), show_default="one a core", help="Clips at a time.")
 @shared.peers
 @click.option("--out", type=shared.NEW_FOLDER, help="Keep TRACKER/CLIP.csv and .json here, for `keepsight report`.")
-@click.option("--html", type=shared.NEW_FILE, help="Write the report, with plots and rankings.")
-@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@shared.html
+@shared.as_json
 def command(
     dataset: Path,
     trackers: Sequence[str],

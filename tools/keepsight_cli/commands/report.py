@@ -14,10 +14,10 @@ from keepsight_cli import bench_options as shared
     "--tracker", "trackers", multiple=True, metavar="PATTERN", help="Only these, as in 'opencv-*'. Repeatable."
 )
 @shared.each
-@click.option("--html", type=shared.NEW_FILE, help="Write the report, with plots and rankings.")
+@shared.html
 @click.option("--plots", type=shared.NEW_FOLDER, help="Write each plot here as SET-PLOT.svg.")
 @click.option("--catalogue", is_flag=True, help="Print the Markdown table of all trackers, with these scores.")
-@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@shared.as_json
 def command(
     results: Sequence[Path],
     trackers: Sequence[str],

@@ -5,11 +5,12 @@ from typing import Any
 
 import click
 
+from keepsight_cli import bench_options as shared
 from keepsight_cli.tracker_options import tracker_option
 
 
 @click.command()
-@click.option("--tracker", metavar="NAME", help="The default tracker unless given.")
+@shared.tracker
 @tracker_option
 def command(tracker: str | None, options: dict[str, Any]) -> None:
     """Be a tracker for the VOT toolkit, which starts this command itself."""

@@ -1,0 +1,53 @@
+"""`keepsight bench`."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from keepsight_cli import bench_options as shared
+from keepsight_cli.tracker_options import tracker_option
+
+STUDIES = ("cost", "window", "latency", "overload", "targets", "idle", "startup", "interfaces")
+
+
+@click.command()
+@shared.dataset
+@click.argument("studies", nargs=-1, type=click.Choice(STUDIES))
+@shared.sets
+@shared.clips
+@shared.tracker
+@tracker_option
+@shared.thumbnail
+@shared.peers
+@click.option("--effort", type=click.FloatRange(0.01, 10), default=1.0, help="Scales the length of each study.")
+@shared.as_json
+def command(
+    dataset: Path,
+    studies: Sequence[str],
+    sets: Sequence[str],
+    names: Sequence[str],
+    peers: Path | None,
+    effort: float,
+    as_json: bool,
+    **plan: Any,
+) -> None:
+    """Measure the frame path on the 720p clips of DATASET: the named studies, or all. Needs a quiet machine."""
+    from keepsight_bench.evaluation.datasets import find_clips
+    from keepsight_bench.load.camera import Plan
+    from keepsight_bench.load.studies import Studies
+    from keepsight_bench.load.tables import markdown
+
+    root = click.get_current_context().find_root().command
+    clips = find_clips(dataset, sets, names)
+    bench = Studies(clips, Plan(**plan), peers, lambda arguments: root.main(arguments, standalone_mode=False), effort)
+    tables = {}
+    for name in studies or STUDIES:
+        study = getattr(bench, name)
+        tables[name] = study()
+        if not as_json:
+            click.echo(f"## {name}\n\n{study.__doc__}\n\n{markdown(tables[name])}\n")
+    if as_json:
+        click.echo(json.dumps(tables, indent=2))
