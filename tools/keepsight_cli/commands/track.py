@@ -1,0 +1,75 @@
+"""`keepsight track`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from keepsight_cli.tracker_options import tracker_option
+
+FILE = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
+
+
+@click.command("track", short_help="Follow targets through a video, a folder of images or a camera.")
+@click.argument("source")
+@click.option("--box", multiple=True, metavar="[ID=]X,Y,W,H", help="A target, in pixels. Repeatable.")
+@click.option("--polygon", multiple=True, metavar="[ID=]X,Y,X,Y,...", help="A target by its outline. Repeatable.")
+@click.option("--mask", multiple=True, metavar="[ID=]IMAGE", help="A target by an image, black elsewhere. Repeatable.")
+@click.option("--corrections", type=FILE, help="A CSV of frame,target,x,y,width,height, applied on the way.")
+@click.option("--tracker", metavar="NAME", help="One from the catalogue, in place of the default.")
+@tracker_option
+@click.option("--start", type=click.IntRange(0), metavar="FRAME", help="The frame that the targets are marked on.")
+@click.option("--direction", type=click.Choice(["forward", "backward", "both"]), default="forward")
+@click.option("--first", type=click.IntRange(0), default=0, metavar="FRAME", help="The lowest frame to track.")
+@click.option("--last", type=click.IntRange(0), metavar="FRAME", help="The highest frame to track.")
+@click.option("--every", type=click.IntRange(1), default=1, metavar="N", help="Track every Nth frame.")
+@click.option("--fps", type=click.FloatRange(0.001, 1e6), help="The rate of a folder of images, for its timestamps.")
+@click.option(
+    "--out",
+    type=FILE,
+    multiple=True,
+    help="Results as .csv, .jsonl, .txt (MOTChallenge) or .xml (CVAT). Repeatable.  [default: CSV on standard output]",
+)
+@click.option("--video", type=FILE, help="An annotated copy, as .mp4.")
+@click.option("--label", help="The tracks' label in CVAT XML.  [default: object]")
+@click.option("--server", multiple=True, metavar="URL", help="Track on this service. Repeat for other gateways.")
+@click.option("--api-key", envvar="KEEPSIGHT_API_KEY", show_envvar=True, help="The service's key.")
+@click.option("--window", is_flag=True, help="Send the service only the region that the trackers need.")
+@click.option("--jpeg-quality", type=click.IntRange(1, 100), help="Send decoded frames as JPEG, for a slow link.")
+@click.option("--patience-s", type=click.FloatRange(0), help="The longest outage to wait out.  [default: 60]")
+@click.option("--quiet", "-q", is_flag=True, help="No progress bar.")
+def command(**given: Any) -> None:
+    """Follow targets through SOURCE: a video file, a folder of images, a webcam's number, or a camera's
+    rtsp:// or http:// URL. Frames count from 0.
+
+    \b
+    keepsight track clip.mp4 --box 120,80,64,48 --out boxes.csv --video boxes.mp4
+    """
+    from keepsight.retry import PATIENCE_S
+    from keepsight.writers.cvat import DEFAULT_LABEL
+    from keepsight_cli.tracking.corrections import read_corrections
+    from keepsight_cli.tracking.job import Job, Method, open_source
+    from keepsight_cli.tracking.marks import mask_files, parse_marks
+    from keepsight_cli.tracking.outputs import STANDARD_OUTPUT, Destinations
+    from keepsight_cli.tracking.plan import Span
+
+    if not given["server"] and (given["window"] or given["jpeg_quality"]):
+        raise click.UsageError("--window and --jpeg-quality say how to send frames, so they need --server.")
+    patience_s = PATIENCE_S if given["patience_s"] is None else given["patience_s"]
+    marks, corrections = parse_marks(given["box"], given["polygon"], given["mask"]), given["corrections"]
+    method = {name: given[name] for name in ("tracker", "options", "api_key", "window", "jpeg_quality")}
+    job = Job(
+        open_source(given["source"], given["fps"], patience_s),
+        marks,
+        read_corrections(corrections, list(marks)) if corrections else {},
+        Span(**{name: given[name] for name in ("start", "first", "last", "every", "direction")}),
+        Method(**method, servers=given["server"], patience_s=patience_s),
+        Destinations(given["out"] or [STANDARD_OUTPUT], given["video"], given["label"] or DEFAULT_LABEL),
+        given["quiet"],
+    )
+    try:
+        job.run([*mask_files(given["mask"]), *filter(None, [corrections])])
+    except BrokenPipeError:
+        raise  # click ends quietly when a reader such as `head` has had enough.
+    except OSError as error:
+        raise click.ClickException(f"Cannot write the results: {error}.") from error

@@ -1,0 +1,1 @@
+"""What `keepsight track` and `keepsight demo` are made of."""

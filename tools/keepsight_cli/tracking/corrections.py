@@ -1,0 +1,123 @@
+"""A corrections file: a table of frame, target, x, y, width and height, as a spreadsheet or a person saves it."""
+
+import csv
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from keepsight_cli.tracking.marks import named_target
+from keepsight_proto.errors import KeepsightError
+from keepsight_proto.targets import Target
+
+Script = dict[int, dict[str, Target | None]]
+"""What happens to each target on each frame: a mark starts or corrects it, and None ends it."""
+
+BOX_COLUMNS = ("x", "y", "width", "height")
+SYNONYMS = {"id": "target", "w": "width", "h": "height", "left": "x", "top": "y"}
+DELIMITERS = ",;\t| "
+Row = tuple[int, dict[str, str]]
+
+
+def read_corrections(path: Path, known_ids: Sequence[str]) -> Script:
+    """Rows without a target are for the only one. A row with an empty box ends its target."""
+    try:
+        # Reading as text turns every kind of line ending into \n.
+        rows = list(_rows(path.read_text(encoding="utf-8-sig").split("\n")))
+        return _script(rows, known_ids)
+    except UnicodeDecodeError as error:
+        raise KeepsightError("invalid_corrections", f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from error
+    except (OSError, ValueError, csv.Error) as error:
+        raise KeepsightError("invalid_corrections", f"{path}: {error}") from error
+
+
+def _script(rows: list[Row], known_ids: Sequence[str]) -> Script:
+    script: Script = {}
+    decimal_mark = _decimal_mark([row[column] for _, row in rows for column in BOX_COLUMNS])
+    spellings = {_folded(name): name for name in known_ids}
+    for line, row in rows:
+        try:
+            name = _name(row.get("target", ""), known_ids, spellings)
+            cells = [row[column] for column in BOX_COLUMNS]
+            target = named_target(name, [_number(cell, decimal_mark) for cell in cells]) if any(cells) else None
+            frame = _frame(row["frame"])
+            if script.setdefault(frame, {}).setdefault(name, target) != target:
+                raise ValueError(f"an earlier line gives target {name!r} another box on frame {frame}.")
+        except (ValueError, KeepsightError) as error:
+            raise ValueError(f"line {line}: {error}") from error
+    marked = {name for changes in script.values() for name, target in changes.items() if target}
+    if unknown := {name for changes in script.values() for name in changes} - marked - set(known_ids):
+        raise ValueError(f"target {min(unknown)!r} is ended, but never given a box.")
+    return script
+
+
+def _name(cell: str, known_ids: Sequence[str], spellings: dict[str, str]) -> str:
+    """An id typed again in another case is the same target, and not a new one."""
+    name = re.sub(r"^'(?=[=+\-@])", "", cell)  # The mark that keeps it from being a formula.
+    if not name and len(known_ids) > 1:
+        raise ValueError(f"say which target this is in a `target` column: {', '.join(known_ids)}.")
+    name = name or (known_ids[0] if known_ids else "1")
+    return name if name in known_ids else spellings.setdefault(_folded(name), name)
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
+def _frame(cell: str) -> int:
+    # A frame is a whole number, so a mark before three digits can only group thousands.
+    digits = re.fullmatch(r"\+?(\d+|[1-9]\d{0,2}(?:[,. ]\d{3})+)(?:[.,]0{1,2})?", cell)
+    if not digits:
+        raise ValueError(f"the frame is a whole number from 0, not {cell!r}.")
+    return int(re.sub(r"\D", "", digits[1]))
+
+
+def _rows(lines: list[str]) -> Iterator[Row]:
+    """The rows under the header with their line numbers, less blank rows, comments and repeated headers."""
+    above, delimiter, columns = _header(lines)
+    reader = csv.reader(lines[above:], delimiter=delimiter, skipinitialspace=True)
+    comment = "#" if columns[0] == "frame" else "# "  # An id may begin with the sign.
+    for raw in reader:
+        cells, line = [" ".join(cell.replace("−", "-").split()) for cell in raw], above + reader.line_num
+        if not any(cells) or cells[0].startswith(comment) or _names(cells) == columns:
+            continue
+        if any(cells[len(columns) :]):
+            raise ValueError(f"line {line} has more cells than the header. Is its decimal mark the delimiter too?")
+        yield line, dict.fromkeys(columns, "") | dict(zip(columns, cells, strict=False))
+
+
+def _header(lines: list[str]) -> tuple[int, str, list[str]]:
+    """The number of lines up to and with the header, its delimiter, and its columns."""
+    for number, line in enumerate(lines, 1):
+        for delimiter in DELIMITERS:
+            columns = _names(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))
+            if {"frame", *BOX_COLUMNS} <= set(columns):
+                if any(columns.count(column) > 1 for column in ("frame", "target", *BOX_COLUMNS)):
+                    raise ValueError(f"line {number} names a column twice.")
+                return number, delimiter, columns
+    raise ValueError("no line names the columns. Begin the file with: frame,target,x,y,width,height")
+
+
+def _names(cells: list[str]) -> list[str]:
+    names = [re.sub(r"[(\[].*", "", cell).strip("# \t\ufeff\xa0").casefold() for cell in cells]
+    while names and not names[-1]:
+        names.pop()
+    return [name if SYNONYMS.get(name) in names else SYNONYMS.get(name, name) for name in names]
+
+
+def _decimal_mark(cells: list[str]) -> str:
+    """The mark that some cell shows to be decimal, or "" if each could also be grouping thousands."""
+    for cell in cells:
+        if (marks := re.findall(r"[.,]", cell)) and not re.fullmatch(r"[+-]?[1-9]\d?[.,]\d{3}", cell):
+            return str(marks[-1])
+    return ""
+
+
+def _number(cell: str, decimal_mark: str) -> float:
+    if not decimal_mark and "," in cell:
+        raise ValueError(f"{cell!r} may have a decimal comma or a thousands comma. Use a point, or no comma.")
+    grouping = r"[ \u2019'.]" if decimal_mark == "," else r"[ \u2019',]"
+    try:
+        return float(re.sub(rf"(?<=\d){grouping}(?=\d{{3}}(?!\d))", "", cell).replace(decimal_mark or ".", "."))
+    except ValueError:
+        raise ValueError(f"a box is four numbers, or four empty cells to end the target, not {cell!r}.") from None

@@ -1,0 +1,75 @@
+"""Targets as they are typed on the command line."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from keepsight.shapes import Shape, as_target
+from keepsight_proto.errors import KeepsightError
+from keepsight_proto.masks import encode_mask
+from keepsight_proto.targets import Mask, Target
+
+MAX_ID_LENGTH = 64
+
+
+def parse_marks(boxes: Sequence[str], polygons: Sequence[str], masks: Sequence[str]) -> dict[str, Target]:
+    """Each text is `[ID=]SHAPE`. Targets without an id are numbered from 1."""
+    kinds = ((boxes, _box), (polygons, _polygon), (masks, _mask))
+    shapes = [(name, parse(shape)) for texts, parse in kinds for name, shape in map(_split, texts)]
+    taken = [name for name, _ in shapes if name]
+    if len(set(taken)) < len(taken):
+        raise KeepsightError("invalid_box", "Two targets have the same id.")
+    free: Iterator[str] = (str(number) for number in count(1) if str(number) not in taken)
+    named = {name or next(free): shape for name, shape in shapes}
+    return {name: named_target(name, shape) for name, shape in named.items()}
+
+
+def mask_files(masks: Sequence[str]) -> list[Path]:
+    return [Path(_split(text)[1]) for text in masks]
+
+
+def named_target(name: str, shape: Shape) -> Target:
+    if len(name) > MAX_ID_LENGTH:
+        raise KeepsightError("invalid_box", f"A target's id has at most {MAX_ID_LENGTH} characters.")
+    return as_target(name, shape)
+
+
+def _split(text: str) -> tuple[str, str]:
+    name, equals, shape = text.partition("=")
+    return (name.strip(), shape) if equals and "/" not in name else ("", text)
+
+
+def _numbers(text: str) -> list[float]:
+    try:
+        return [float(part) for part in re.split(r"[\s,;()\[\]]+", text) if part]
+    except ValueError:
+        return []
+
+
+def _box(text: str) -> Shape:
+    if len(numbers := _numbers(text)) != 4:
+        raise KeepsightError("invalid_box", f"--box takes four numbers, X,Y,WIDTH,HEIGHT in pixels, not {text!r}.")
+    return numbers
+
+
+def _polygon(text: str) -> Shape:
+    if len(numbers := _numbers(text)) < 6 or len(numbers) % 2:
+        raise KeepsightError("invalid_box", f"--polygon takes three or more points, X,Y,X,Y,..., not {text!r}.")
+    return np.reshape(numbers, (-1, 2))
+
+
+def _mask(text: str) -> Mask:
+    try:
+        with Image.open(text) as file:
+            image = ImageOps.exif_transpose(file)
+            values = np.asarray(image if len(image.getbands()) == 1 else image.convert("RGBA"))
+    except (OSError, Image.DecompressionBombError) as error:
+        raise KeepsightError("invalid_box", f"Cannot read the mask {text}: {error}.") from error
+    if values.ndim == 3:  # A cut-out is marked by its opacity, and anything else by its colour.
+        values = values[..., 3] if values[..., 3].min() == 0 else values[..., :3].max(axis=2)
+    # Indexed masks hold small labels. JPEG leaves faint ripples around the object, which must not count.
+    return encode_mask(values > (values.max() / 2 if file.format == "JPEG" else 0))
