@@ -1,0 +1,1 @@
+"""Trains and exports the network of `siam`. Needs the `train` extra."""
