@@ -4,7 +4,6 @@ import base64
 import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import threading
@@ -13,6 +12,8 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from tests.support.server import free_port, wait_until
+
 USER, PASSWORD = "viewer", "hunter2-secret"
 
 
@@ -20,8 +21,7 @@ class RtspCamera:
     """Loops a video file at `url`, behind a password. `stop` then `start` is a power cut."""
 
     def __init__(self, video, folder):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
+        port = free_port()
         self.url = f"rtsp://{USER}:{PASSWORD}@127.0.0.1:{port}/camera"
         self._video, self._folder, self._processes = video, folder, []
         user = {"user": USER, "pass": PASSWORD, "permissions": [{"action": "publish"}, {"action": "read"}]}
@@ -40,11 +40,11 @@ class RtspCamera:
         log = self._folder / "mediamtx.log"
         with log.open("w") as output:
             self._processes.append(subprocess.Popen([program, "mediamtx.yml"], cwd=self._folder, stdout=output))
-        _await_line(log, "listener opened")
+        wait_until(lambda: "listener opened" in log.read_text())
         loop = ["-v", "quiet", "-nostdin", "-re", "-stream_loop", "-1", "-i", self._video]
         publish = ["-c", "copy", "-rtsp_transport", "tcp", "-f", "rtsp", self.url]
         self._processes.append(subprocess.Popen(["ffmpeg", *loop, *publish]))
-        _await_line(log, "is publishing")
+        wait_until(lambda: "is publishing" in log.read_text())
 
     def stop(self):
         while self._processes:
@@ -62,13 +62,6 @@ class RtspCamera:
 
     def __exit__(self, *_):
         self.stop()
-
-
-def _await_line(log, text):
-    deadline = time.monotonic() + 60
-    while text not in log.read_text():
-        assert time.monotonic() < deadline, log.read_text()
-        time.sleep(0.02)
 
 
 @contextmanager
