@@ -1,0 +1,1 @@
+"""What gateways and workers share: their link, and the directory of sessions."""

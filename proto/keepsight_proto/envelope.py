@@ -1,5 +1,7 @@
 """A binary stream message: a bare picture file, or `KSF1`, a little-endian uint32 length, JSON and the picture."""
 
+import json
+
 import msgspec
 
 from keepsight_proto.errors import KeepsightError
@@ -15,6 +17,9 @@ Bytes = bytes | memoryview
 
 class _Numbered(msgspec.Struct):
     frame: FrameNumber | None = None
+
+
+_numbered = msgspec.json.Decoder(_Numbered)
 
 
 def pack(header: FrameHeader, picture: Bytes, thumbnail: Bytes = b"") -> bytes:
@@ -45,9 +50,16 @@ def unpack(message: Bytes) -> tuple[FrameHeader, memoryview, memoryview]:
 
 def stated_frame(message: Bytes) -> int | None:
     """The sender's number in a message that may be refused for another reason, so that the error can carry it."""
+    if message[:4] != MAGIC:
+        return None
     try:
-        return parse(_header_json(memoryview(message)), _Numbered, "").frame if message[:4] == MAGIC else None
-    except KeepsightError:
+        text = _header_json(memoryview(message))
+        try:
+            return _numbered.decode(text).frame
+        except msgspec.DecodeError:
+            # Python writes NaN, which is not JSON, and only its own parser reads it.
+            return msgspec.convert(json.loads(bytes(text)), _Numbered).frame
+    except (KeepsightError, msgspec.DecodeError, ValueError, RecursionError):
         return None
 
 

@@ -18,4 +18,6 @@ def parse(data: bytes | memoryview, model: type[Model], code: str) -> Model:
         reason = str(error)[:300]
         if ".box" in reason.rpartition(" - at ")[2]:
             raise KeepsightError("invalid_box", f"{reason}; {BOX_HINT}.") from None
+        if "malformed" in reason and any(word in bytes(data) for word in (b"NaN", b"Infinity")):
+            reason += "; every number must be finite"
         raise KeepsightError(code, f"{reason}.") from None

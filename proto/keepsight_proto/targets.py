@@ -7,7 +7,9 @@ from msgspec import Meta
 
 from keepsight_proto.errors import KeepsightError
 
-TargetId = Annotated[str, Meta(min_length=1, max_length=64)]
+MAX_ID_LENGTH = 64
+
+TargetId = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
 Status = Literal["tracking", "lost", "redetected"]
 Polygon = Annotated[list[tuple[float, float]], Meta(min_length=3, max_length=4096)]
 Side = Annotated[int, Meta(ge=1, le=65535)]

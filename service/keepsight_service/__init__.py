@@ -1,0 +1,1 @@
+"""The gateway: the HTTP and WebSocket API in front of the workers."""

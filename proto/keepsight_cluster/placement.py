@@ -1,0 +1,32 @@
+"""Which worker should take a session."""
+
+from collections.abc import Iterable, Mapping
+
+from keepsight_cluster.records import WorkerInfo
+
+RESERVATION_S = 5.0
+"""How long a session is counted at its expected load, before what is measured takes over."""
+
+_ASSUMED_FPS = 30
+_ASSUMED_DECODE_MS = 2.0
+_LOAD_AN_IDLE_SESSION = 0.001
+_COLD_TRACKER_LOAD = 0.25
+
+
+def expected_load(cost_ms: float, targets: int) -> float:
+    """The share of a core to reserve for a session that has not been measured."""
+    return (_ASSUMED_DECODE_MS + cost_ms * max(targets, 1)) * _ASSUMED_FPS / 1000
+
+
+def committed_load(worker: WorkerInfo) -> float:
+    return worker.load + worker.reserved + worker.sessions * _LOAD_AN_IDLE_SESSION
+
+
+def ranked(workers: Iterable[WorkerInfo], tracker: str, promised: Mapping[str, float]) -> list[WorkerInfo]:
+    """The workers that can run `tracker`, best first. `promised` is load that they have not advertised yet."""
+
+    def burden(worker: WorkerInfo) -> tuple[bool, float]:
+        warm_up = 0.0 if tracker in worker.warm else _COLD_TRACKER_LOAD
+        return worker.full, committed_load(worker) + promised.get(worker.id, 0.0) + warm_up
+
+    return sorted((worker for worker in workers if tracker in worker.cost_ms and not worker.draining), key=burden)

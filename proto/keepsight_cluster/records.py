@@ -1,0 +1,69 @@
+"""What the directory stores. Records outlive releases: add fields with defaults, or raise `FORMAT` and read both."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from keepsight_proto.stream import Mode
+
+FORMAT = 1
+
+Standing = Literal["held", "missing", "moved", "ended"]
+"""A worker's hold on a session: fine; the directory lacks some of it; fenced by a higher epoch; deleted."""
+
+
+class SessionRecord(msgspec.Struct, frozen=True, kw_only=True):
+    """A session's terms, and its route: only `worker`, at `epoch`, may write its checkpoint. Secrets are digests."""
+
+    format: int = FORMAT
+    id: str
+    owner: str
+    token_digest: str
+    viewer_digest: str
+    name: str | None
+    tracker: str
+    options: dict[str, Any]
+    mode: Mode
+    ttl_s: float
+    decode_reduction: int
+    max_pixels: int
+    max_targets: int
+    created_at: float
+    worker: str = ""
+    epoch: int = 0
+
+
+class Checkpoint(msgspec.Struct, frozen=True):
+    """A `manifest` and the parts that it names. When saving, `parts` may leave out those stored already."""
+
+    manifest: bytes
+    digests: list[str]
+    parts: dict[str, bytes]
+
+
+class WorkerInfo(msgspec.Struct, frozen=True, kw_only=True):
+    """A worker's lease. `id` is new for each process, and `ticket` is what a caller must have read to be let in."""
+
+    format: int = FORMAT
+    id: str
+    host: str
+    port: int
+    ticket: str
+    pid: int
+    started_at: float
+    max_sessions: int
+    cost_ms: dict[str, float]
+    warm: list[str] = []
+    beat: int = 0
+    load: float = 0.0
+    reserved: float = 0.0
+    sessions: int = 0
+    full: bool = False
+    draining: bool = False
+
+
+class Roster(msgspec.Struct, frozen=True):
+    """The workers that hold a lease. `generation` changes when the directory has lost its contents."""
+
+    generation: int
+    workers: list[WorkerInfo]

@@ -1,0 +1,57 @@
+"""A gateway from start to stop."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import signal
+import socket
+
+import uvicorn
+
+from keepsight_cluster.network import authority
+from keepsight_cluster.tasks import spawn
+from keepsight_service.app import create_app
+from keepsight_service.gateway import Gateway
+
+log = logging.getLogger(__name__)
+
+_FAR_OVER = 1.5
+_KEEP_ALIVE_S = 75  # longer than a proxy's, so that the proxy closes first
+_SHUTDOWN_S = 10
+
+
+async def run_gateway(gateway: Gateway, listener: socket.socket) -> None:
+    """Serve until SIGTERM or SIGINT. Then uvicorn closes each stream with 1012, which sends its client elsewhere."""
+    config = uvicorn.Config(
+        create_app(gateway),
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        ws_per_message_deflate=False,  # pictures are compressed already
+        ws_max_size=int(gateway.settings.max_message_bytes * _FAR_OVER),
+        ws_ping_timeout=None,  # a pong may wait behind frames; TCP finds a dead peer from the pings alone
+        timeout_keep_alive=_KEEP_ALIVE_S,
+        timeout_graceful_shutdown=_SHUTDOWN_S,
+    )
+    server = uvicorn.Server(config)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        # uvicorn raises the signal again when it has stopped, which would otherwise skip the clean-up.
+        signal.signal(number, server.handle_exit)
+    url = f"http://{authority(*listener.getsockname()[:2])}"
+    log.info("Listening", extra={"url": url})
+    duties = spawn(gateway.fleet.watch()), spawn(_report_ready(gateway, url))
+    gc.freeze()
+    with contextlib.closing(listener):
+        await server.serve([listener])
+    for duty in duties:
+        duty.cancel()
+    await gateway.directory.close()
+
+
+async def _report_ready(gateway: Gateway, url: str) -> None:
+    while not gateway.fleet.usable:
+        await asyncio.sleep(0.1)
+    log.info("Ready", extra={"url": url})

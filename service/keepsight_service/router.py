@@ -1,0 +1,161 @@
+"""Gets a call to the worker that holds a session, and finds the session another when that one is dead."""
+
+import asyncio
+import contextlib
+import logging
+import time
+
+from msgspec.structs import replace
+
+from keepsight_cluster.calls import Create, Created, End, Message, Moved, SessionCall, Submit
+from keepsight_cluster.directory import Directory, unavailable, unknown_session
+from keepsight_cluster.link import Answer, Link, LinkClosedError, expect
+from keepsight_cluster.records import SessionRecord, WorkerInfo
+from keepsight_proto.envelope import Bytes
+from keepsight_proto.errors import KeepsightError
+from keepsight_proto.targets import Target
+from keepsight_service import metrics, session_ids
+from keepsight_service.fleet import Fleet, WorkerGoneError
+
+log = logging.getLogger(__name__)
+
+_REMEMBERED_ROUTES = 20_000
+_PATIENCE_S = 5.0
+_FIRST_RETRY_S = 0.005
+_LAST_RETRY_S = 0.1
+_FULL_WORKERS_TRIED = 4
+
+
+def no_worker() -> KeepsightError:
+    return KeepsightError("no_worker", "No worker is ready just now. Try again.")
+
+
+def crashes_workers() -> KeepsightError:
+    metrics.POISONED.inc()
+    return KeepsightError("frame_crashed_worker", "Two workers died on this frame, so it was not tried again.")
+
+
+class Router:
+    """Routes are remembered, so a known session needs no directory. A worker corrects a stale one."""
+
+    def __init__(self, directory: Directory, fleet: Fleet) -> None:
+        self._directory = directory
+        self._fleet = fleet
+        self._routes: dict[str, SessionRecord] = {}
+
+    async def record(self, session_id: str) -> SessionRecord:
+        return self._routes.get(session_id) or await self._look_up(session_id)
+
+    async def create(self, terms: SessionRecord, targets: list[Target], quota: int) -> Created:
+        candidates, refusal = self._fleet.candidates(terms.tracker), no_worker()
+        # A worker that says it is full may have had a session end since.
+        for worker in candidates[: sum(not worker.full for worker in candidates) + _FULL_WORKERS_TRIED]:
+            self._fleet.promise(worker, terms.tracker, len(targets))
+            call = Create(replace(terms, id=session_ids.new_id()), targets, quota)
+            try:
+                created = expect((await self._fleet.call(worker, call))[1], Created)
+            except (LinkClosedError, WorkerGoneError):
+                continue
+            except KeepsightError as error:
+                if error.code != "at_capacity":
+                    raise
+                refusal = error
+            else:
+                self._remember(created.record)
+                metrics.CREATED.inc()
+                return created
+        raise refusal if self._fleet.reachable else unavailable()
+
+    async def end(self, session_id: str) -> None:
+        record = await self._look_up(session_id)
+        await self._directory.end(record)
+        self._routes.pop(session_id, None)
+        if worker := self._fleet.workers.get(record.worker):
+            # A worker that misses this finds the directory's mark at its next checkpoint or renewal.
+            with contextlib.suppress(LinkClosedError, WorkerGoneError, TimeoutError):
+                await asyncio.wait_for(self._fleet.call(worker, End(session_id)), _PATIENCE_S)
+
+    def follow(self, moved: Moved) -> None:
+        if moved.record:
+            self._remember(moved.record)
+
+    async def open(
+        self, call: SessionCall, kind: type[Answer], body: Bytes = b"", patience_s: float = _PATIENCE_S
+    ) -> tuple[Link, Answer, memoryview]:
+        """The link to the session's worker and its first answer, however many moves and deaths that takes."""
+        deadline, pause_s = time.monotonic() + patience_s, _FIRST_RETRY_S
+        broken: set[str] = set()
+        while True:
+            record, trouble = await self.record(call.session), no_worker()
+            try:
+                if found := await self._attempt(record, call, body):
+                    return found[0], expect(found[1], kind), found[2]
+            except LinkClosedError:
+                broken.add(record.worker)
+                if isinstance(call, Submit) and len(broken) > 1:
+                    raise crashes_workers() from None
+            except KeepsightError as error:
+                if error.code == "unknown_session":
+                    self._routes.pop(call.session, None)
+                if error.status != 503:
+                    raise
+                trouble = error
+            if self._routes.get(call.session, record).epoch == record.epoch:
+                if time.monotonic() > deadline:
+                    raise trouble
+                await asyncio.sleep(pause_s)
+                pause_s = min(pause_s * 2, _LAST_RETRY_S)
+
+    async def _attempt(
+        self, record: SessionRecord, call: SessionCall, body: Bytes
+    ) -> tuple[Link, Message, memoryview] | None:
+        """None if the route has had to change."""
+        try:
+            link, answer, answer_body = await self._fleet.call(await self._worker(record), call, body)
+        except WorkerGoneError:
+            await self._claim(record)
+            return None
+        if not isinstance(answer, Moved):
+            return link, answer, answer_body
+        await self._learn(record.id, answer.record or await self._directory.get(record.id))
+        return None
+
+    async def _worker(self, record: SessionRecord) -> WorkerInfo:
+        if record.worker not in self._fleet.workers:
+            await self._fleet.refresh()
+        if worker := self._fleet.workers.get(record.worker):
+            return worker
+        raise WorkerGoneError if self._fleet.settled else unavailable()
+
+    async def _claim(self, record: SessionRecord) -> None:
+        candidates = [worker for worker in self._fleet.candidates(record.tracker) if worker.id != record.worker]
+        if not candidates:
+            await self._look_up(record.id)
+            return
+        self._fleet.promise(candidates[0], record.tracker, 1)
+        claimed = await self._learn(record.id, await self._directory.claim(record, candidates[0].id))
+        if claimed.worker == candidates[0].id:
+            metrics.FAILOVERS.inc()
+            log.warning(
+                "A session failed over", extra={"session": record.id, "from": record.worker, "to": claimed.worker}
+            )
+
+    async def _look_up(self, session_id: str) -> SessionRecord:
+        if session_ids.created_ms(session_id) is None:
+            raise unknown_session()
+        return await self._learn(session_id, await self._directory.get(session_id))
+
+    async def _learn(self, session_id: str, record: SessionRecord | None) -> SessionRecord:
+        if record:
+            return self._remember(record)
+        # A directory that has lost its contents is told of the older sessions again within a lease.
+        await self._fleet.refresh()
+        older = (session_ids.created_ms(session_id) or 0) < self._fleet.generation
+        raise unavailable() if older and not self._fleet.settled else unknown_session()
+
+    def _remember(self, record: SessionRecord) -> SessionRecord:
+        known = self._routes.pop(record.id, record)
+        self._routes[record.id] = record = known if known.epoch > record.epoch else record
+        if len(self._routes) > _REMEMBERED_ROUTES:
+            del self._routes[next(iter(self._routes))]
+        return record

@@ -1,0 +1,75 @@
+"""The catalogue, the workers, health and metrics."""
+
+import asyncio
+import contextlib
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+
+from keepsight_cluster.calls import Scrape
+from keepsight_cluster.link import LinkClosedError
+from keepsight_cluster.metrics import CONTENT_TYPE
+from keepsight_cluster.network import authority
+from keepsight_cluster.records import WorkerInfo
+from keepsight_proto.resources import WorkerSummary
+from keepsight_service import metrics
+from keepsight_service.access import credential
+from keepsight_service.bodies import content, described, respond
+from keepsight_service.fleet import WorkerGoneError
+from keepsight_service.gateway import Gateway
+from keepsight_service.router import no_worker
+
+routes = APIRouter(tags=["operations"])
+
+_SCRAPE_TIMEOUT_S = 2.0
+
+
+@routes.get("/v1/trackers", **described(content(list[dict[str, Any]]), public=True))
+async def list_trackers(request: Request) -> Response:
+    """The catalogue, with each tracker's option schema and abilities."""
+    if not (catalogue := Gateway.of(request).fleet.catalogue):
+        raise no_worker()
+    return respond(catalogue)
+
+
+@routes.get("/v1/workers", **described(content(list[WorkerSummary])))
+async def list_workers(request: Request) -> Response:
+    """The workers and their load, for an operator."""
+    gateway = Gateway.of(request)
+    gateway.access.require_operator(credential(request))
+    return respond([_summary(worker) for worker in sorted(gateway.fleet.workers.values(), key=lambda w: w.started_at)])
+
+
+@routes.get("/healthz", **described(content(dict[str, str]), public=True))
+async def health() -> Response:
+    """The process runs."""
+    return respond({"status": "ok"})
+
+
+@routes.get("/readyz", **described(content(dict[str, str]), public=True))
+async def readiness(request: Request) -> Response:
+    """A warm worker is there."""
+    if not Gateway.of(request).fleet.usable:
+        raise no_worker()
+    return respond({"status": "ready"})
+
+
+@routes.get("/metrics", **described(content(str, "text/plain")))
+async def get_metrics(request: Request) -> Response:
+    """Prometheus metrics, for an operator."""
+    gateway, scraped = Gateway.of(request), {}
+    gateway.access.require_operator(credential(request))
+
+    async def scrape(worker: WorkerInfo) -> None:
+        with contextlib.suppress(LinkClosedError, WorkerGoneError, TimeoutError):
+            _, _, text = await asyncio.wait_for(gateway.fleet.call(worker, Scrape()), _SCRAPE_TIMEOUT_S)
+            scraped[worker.id] = bytes(text)
+
+    if gateway.owns_workers:
+        await asyncio.gather(*map(scrape, gateway.fleet.usable))
+    return Response(metrics.exposition(scraped), media_type=CONTENT_TYPE)
+
+
+def _summary(worker: WorkerInfo) -> WorkerSummary:
+    shared = {name: getattr(worker, name) for name in WorkerSummary.__struct_fields__ if name != "address"}
+    return WorkerSummary(address=authority(worker.host, worker.port), **shared)

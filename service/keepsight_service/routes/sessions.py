@@ -1,0 +1,102 @@
+"""Creating, listing, inspecting and ending sessions."""
+
+import time
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import APIRouter, Query, Request, Response
+
+from keepsight_cluster.calls import Inspect, Inspected
+from keepsight_cluster.directory import unavailable
+from keepsight_cluster.records import SessionRecord
+from keepsight_proto.errors import KeepsightError
+from keepsight_proto.resources import CreatedSession, SessionDetail, SessionPage, SessionRequest, SessionSummary
+from keepsight_proto.stream import Result
+from keepsight_service.access import credential, digest, new_token
+from keepsight_service.bodies import content, described, read_json, respond
+from keepsight_service.fleet import Fleet
+from keepsight_service.gateway import Gateway
+from keepsight_service.router import no_worker
+
+routes = APIRouter(prefix="/v1/sessions", tags=["sessions"])
+
+
+@routes.post("", **described(content(CreatedSession), content(SessionRequest), status=201))
+async def create_session(request: Request) -> Response:
+    """Create a session. Its targets start on the first frame."""
+    gateway = Gateway.of(request)
+    owner = gateway.access.owner(credential(request))
+    asked = await read_json(request, SessionRequest)
+    token, viewer_token = new_token(), new_token()
+    terms = SessionRecord(
+        id="",
+        owner=owner,
+        token_digest=digest(token),
+        viewer_digest=digest(viewer_token),
+        name=asked.name,
+        tracker=_tracker(gateway.fleet, asked.tracker),
+        options=asked.options,
+        mode=asked.mode,
+        ttl_s=asked.ttl_s,
+        decode_reduction=asked.decode_reduction,
+        max_pixels=gateway.settings.max_pixels,
+        max_targets=gateway.settings.max_targets,
+        created_at=time.time(),
+    )
+    created = await gateway.router.create(terms, asked.targets, gateway.settings.max_sessions_per_key)
+    session = CreatedSession(
+        **_summary(created.record), token=token, viewer_token=viewer_token, targets=created.targets
+    )
+    response = respond(session, 201)
+    response.headers["Location"] = f"{routes.prefix}/{session.id}"
+    return response
+
+
+@routes.get("", **described(content(SessionPage)))
+async def list_sessions(
+    request: Request, limit: Annotated[int, Query(ge=1, le=1000)] = 100, cursor: str = ""
+) -> Response:
+    """A key's own sessions, or all of them for an operator."""
+    gateway, secret = Gateway.of(request), credential(request)
+    owner = None if gateway.access.is_operator(secret) else gateway.access.owner(secret)
+    records = await gateway.directory.sessions(owner, cursor, limit + 1)
+    page = [SessionSummary(**_summary(record)) for record in records[:limit]]
+    return respond(SessionPage(page, page[-1].id if len(records) > limit else None))
+
+
+@routes.get("/{session_id}", **described(content(SessionDetail)))
+async def inspect_session(request: Request, session_id: str) -> Response:
+    """The session's worker, counters and last result."""
+    gateway = Gateway.of(request)
+    await gateway.authorize(request, session_id, write=False)
+    _, facts, last = await gateway.router.open(Inspect(session_id), Inspected)
+    last_result = msgspec.json.decode(last, type=Result) if last else None
+    summary = _summary(await gateway.router.record(session_id))
+    return respond(SessionDetail(**summary, **msgspec.structs.asdict(facts), last_result=last_result))
+
+
+@routes.delete("/{session_id}", **described(status=204))
+async def end_session(request: Request, session_id: str) -> Response:
+    """End the session, close its sockets and delete its checkpoint."""
+    gateway = Gateway.of(request)
+    await gateway.authorize(request, session_id, write=True)
+    await gateway.router.end(session_id)
+    return Response(status_code=204)
+
+
+def _tracker(fleet: Fleet, asked: str | None) -> str:
+    if not fleet.usable:
+        raise no_worker() if fleet.reachable else unavailable()
+    if asked is None:
+        return fleet.default_tracker
+    if not any(asked in worker.cost_ms for worker in fleet.workers.values()):
+        names = ", ".join(sorted(fleet.usable[0].cost_ms))
+        raise KeepsightError("unknown_tracker", f"There is no tracker {asked!r}. Choose from: {names}.")
+    return asked
+
+
+def _summary(record: SessionRecord) -> dict[str, Any]:
+    shared = (name for name in SessionSummary.__struct_fields__ if name in SessionRecord.__struct_fields__)
+    path = f"{routes.prefix}/{record.id}"
+    urls = {"stream_url": f"{path}/stream", "results_url": f"{path}/results"}
+    return {name: getattr(record, name) for name in shared} | urls

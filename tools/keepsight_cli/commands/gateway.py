@@ -1,0 +1,28 @@
+"""`keepsight gateway`."""
+
+from typing import Any
+
+import click
+
+from keepsight_cluster.settings import ClusterSettings, GatewaySettings, options, pick
+
+
+@click.command()
+@options(ClusterSettings, GatewaySettings)
+def command(**values: Any) -> None:
+    """Run one gateway of a cluster."""
+    from keepsight_cluster import event_loop, logs
+    from keepsight_cluster.redis_directory import RedisDirectory
+    from keepsight_service.gateway import Gateway
+    from keepsight_service.listening import open_port
+    from keepsight_service.process import run_gateway
+
+    settings, cluster = pick(GatewaySettings, values), pick(ClusterSettings, values)
+    logs.configure("gateway", settings.log_format.replace("auto", "json"), settings.log_level)
+    listener = open_port(settings)
+
+    async def serve() -> None:
+        gateway = Gateway(settings, RedisDirectory(cluster.redis), cluster.cluster_secret, owns_workers=False)
+        await run_gateway(gateway, listener)
+
+    event_loop.run(serve())

@@ -1,0 +1,30 @@
+"""A worker of `keepsight serve`, which passes it one line of JSON on standard input."""
+
+import os
+import sys
+
+import msgspec
+
+from keepsight_cluster import event_loop, logs, network, remote_directory
+from keepsight_cluster.directory import Directory
+from keepsight_cluster.remote_directory import HOST, Orders
+from keepsight_worker.process import run_worker
+
+
+def main() -> None:
+    orders = msgspec.json.decode(sys.stdin.buffer.readline(), type=Orders)
+    logs.configure("worker", orders.settings.log_format, orders.settings.log_level)
+
+    async def open_directory() -> Directory:
+        try:
+            directory, gone = await remote_directory.reach(orders.port, orders.secret)
+        except OSError:
+            os._exit(0)
+        gone.add_done_callback(lambda _: os._exit(0))  # the gateway has died, and the sessions with it
+        return directory
+
+    event_loop.run(run_worker(orders.settings, network.listen(HOST, 0), HOST, orders.secret, open_directory))
+
+
+if __name__ == "__main__":
+    main()

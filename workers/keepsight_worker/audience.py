@@ -1,0 +1,55 @@
+"""The links that a session answers to: one writer, its viewers, and callers who wait for one reply."""
+
+from keepsight_cluster.calls import Message, Refused, Replied
+from keepsight_cluster.link import Link
+from keepsight_proto.errors import KeepsightError
+from keepsight_proto.limits import MIB
+from keepsight_worker import metrics
+from keepsight_worker.session.job import Answer
+
+MAX_VIEWERS = 32
+_VIEWER_BACKLOG_BYTES = MIB
+REPLACED = Refused("replaced", "A newer connection has taken over this session's stream.")
+
+
+class Audience:
+    def __init__(self) -> None:
+        self.writer: Link | None = None
+        self.viewers: set[Link] = set()
+        self.callers: set[Link] = set()
+
+    def add_viewer(self, link: Link) -> None:
+        if len(self.viewers) >= MAX_VIEWERS:
+            raise KeepsightError("too_many_viewers", f"A session has at most {MAX_VIEWERS} viewers.")
+        _join(self.viewers, link)
+
+    def add_caller(self, link: Link) -> None:
+        _join(self.callers, link)
+
+    def tell_writer(self, message: Message, body: bytes = b"") -> None:
+        if self.writer:
+            self.writer.send(message, body)
+
+    def deliver(self, answer: Answer, caller: Link | None) -> None:
+        job = answer.job
+        replied = Replied(job.serial, job.frame, answer.outcome, keep=job.is_video or answer.outcome == "result")
+        if caller:
+            caller.close(replied, answer.reply)
+        else:
+            self.tell_writer(replied, answer.reply)
+        if answer.fresh:
+            metrics.count(answer)
+            for viewer in self.viewers:
+                if viewer.unsent_bytes < _VIEWER_BACKLOG_BYTES:
+                    viewer.send(replied, answer.reply)
+
+    def dismiss(self, farewell: Message) -> None:
+        for link in (self.writer, *self.viewers, *self.callers):
+            if link:
+                link.close(farewell)
+        self.writer = None
+
+
+def _join(group: set[Link], link: Link) -> None:
+    group.add(link)
+    link.closed.add_done_callback(lambda _: group.discard(link))

@@ -1,0 +1,66 @@
+"""When and how one session is written to the directory."""
+
+import asyncio
+import time
+
+from keepsight_cluster.directory import Directory
+from keepsight_cluster.records import Standing
+from keepsight_proto.errors import KeepsightError
+from keepsight_proto.limits import MIB
+from keepsight_worker import metrics
+from keepsight_worker.backstage import Backstage
+from keepsight_worker.session.progress import seal
+from keepsight_worker.session.state import Session
+
+_MAX_UNSAVED_BYTES = 8 * MIB
+_RETRY_AFTER_S = 1.0
+
+
+class Checkpointer:
+    def __init__(self, session: Session, directory: Directory, backstage: Backstage, work_budget_s: float) -> None:
+        self.dirty = False
+        self._session = session
+        self._directory = directory
+        self._backstage = backstage
+        self._work_budget_s = work_budget_s
+        self._work_s = 0.0
+        self._bytes = 0
+        self._urgent = False
+        self._not_before = 0.0
+        self._stored: frozenset[str] = frozenset()
+        self._lock = asyncio.Lock()
+
+    def note(self, work_s: float = 0.0, size: int = 0, urgent: bool = False) -> None:
+        """The session has changed, by work that a replay would have to repeat on a message of `size` bytes."""
+        self.dirty = True
+        self._work_s += work_s
+        self._bytes += size
+        self._urgent |= urgent or self._work_s >= self._work_budget_s or self._bytes >= _MAX_UNSAVED_BYTES
+
+    def due(self, idle: bool) -> bool:
+        return self.dirty and (self._urgent or idle) and time.monotonic() >= self._not_before
+
+    async def save(self, final: bool = False) -> tuple[Standing, int]:
+        """The session's standing, and the first frame that a replay from this checkpoint needs."""
+        async with self._lock:
+            keep_from, captured = self._session.keep_from, self._session.capture(final)
+            self.dirty, self._urgent, self._work_s, self._bytes = False, False, 0.0, 0
+            try:
+                standing = await self._backstage.run(self._store(*captured))
+            except KeepsightError:
+                metrics.CHECKPOINTS["failed"].inc()
+                self.note(urgent=True)
+                self._not_before = time.monotonic() + _RETRY_AFTER_S
+                raise
+        metrics.CHECKPOINTS["saved" if standing == "held" else "fenced"].inc()
+        return standing, keep_from
+
+    async def _store(self, progress: bytes, parts: list[bytes]) -> Standing:
+        checkpoint = seal(progress, parts, self._stored)
+        standing = await self._directory.save(self._session.record, checkpoint)
+        if standing == "missing":
+            checkpoint = seal(progress, parts, ())
+            standing = await self._directory.save(self._session.record, checkpoint)
+        self._stored = frozenset(checkpoint.digests)
+        metrics.CHECKPOINT_BYTES.inc(len(checkpoint.manifest) + sum(map(len, checkpoint.parts.values())))
+        return standing

@@ -1,0 +1,101 @@
+"""H.264 and H.265 packets in, pictures out in presentation order, each matched to the packet that it came from."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import cast
+
+import av
+from av.video.codeccontext import VideoCodecContext
+from av.video.reformatter import VideoReformatter
+
+from keepsight_proto.envelope import Bytes
+from keepsight_proto.errors import KeepsightError
+from keepsight_tracking.arrays import Pixels
+
+Fate = Callable[[], Pixels] | KeepsightError | None
+"""What came of a packet: a picture, converted only if it is wanted; an error; or nothing."""
+
+_MAX_HELD = 24  # the standards allow a delay of 16 pictures, and a sender has 32 credits
+_UNIT = re.compile(rb"\x00\x00\x01(.)", re.DOTALL)
+
+
+def keyframe_needed() -> KeepsightError:
+    return KeepsightError("keyframe_needed", "The decoder needs a keyframe, in Annex B form with its parameter sets.")
+
+
+class VideoDecoder:
+    """Packets are named by their frame numbers. `restart_frame` is where a new decoder could catch up from."""
+
+    def __init__(self, codec: str, max_pixels: int) -> None:
+        self.codec = codec
+        self.restart_frame: int | None = None
+        self._context = cast(VideoCodecContext, av.CodecContext.create("hevc" if codec == "h265" else "h264", "r"))
+        self._context.thread_count = 1
+        self._context.options = {"max_pixels": str(max_pixels)}
+        self._reformatter = VideoReformatter()
+        self._held: dict[int, int] = {}
+        self._fed = 0
+
+    def feed(self, frame: int, data: Bytes) -> list[tuple[int, Fate]]:
+        """The packets that are settled by feeding this one."""
+        if self.restart_frame is None:
+            if not self._is_entry_point(data):
+                return [(frame, keyframe_needed() if data else None)]
+            self.restart_frame = frame
+        if not self._has_picture(data):
+            if data:
+                self._decode(frame, data)  # parameter sets alone
+            self._held.pop(frame, None)
+            return [(frame, None)]
+        settled = self._decode(frame, data)
+        overdue = [number for number, fed in self._held.items() if self._fed - fed > _MAX_HELD]
+        return settled + [self._settle(number, None) for number in overdue]
+
+    def flush(self) -> list[tuple[int, Fate]]:
+        """Settle every packet. The next one must be a keyframe."""
+        settled = self._pictures(self._context.decode(None)) if self.restart_frame is not None else []
+        self._context.flush_buffers()
+        self.restart_frame = None
+        return settled + [self._settle(number, None) for number in list(self._held)]
+
+    def _decode(self, frame: int, data: Bytes) -> list[tuple[int, Fate]]:
+        packet = av.Packet(len(data))  # allocated by FFmpeg, with the padding that its parsers read
+        packet.update(cast(bytes, data))
+        packet.pts = frame  # the decoder hands this back with the picture, whatever the order
+        self._held[frame] = self._fed = self._fed + 1
+        try:
+            return self._pictures(self._context.decode(packet))
+        except av.FFmpegError as error:
+            reason = f"The packet is damaged, lacks its parameter sets, or is over the pixel limit: {error.strerror}."
+            return [self._settle(frame, KeepsightError("invalid_frame", reason))]
+
+    def _pictures(self, pictures: list[av.VideoFrame]) -> list[tuple[int, Fate]]:
+        settled = []
+        for picture in pictures:
+            if picture.pts is None or picture.pts not in self._held:
+                continue
+            if picture.key_frame:
+                # Not before it comes out: an open group's leading pictures refer to the group before.
+                self.restart_frame = picture.pts
+            damage = KeepsightError("invalid_frame", "The picture is damaged.") if picture.is_corrupt else None
+            settled.append(self._settle(picture.pts, damage or partial(self._pixels, picture)))
+        return settled
+
+    def _settle(self, frame: int, fate: Fate) -> tuple[int, Fate]:
+        del self._held[frame]
+        return frame, fate
+
+    def _pixels(self, picture: av.VideoFrame) -> Pixels:
+        return cast(Pixels, self._reformatter.reformat(picture, format="bgr24", threads=1).to_ndarray())
+
+    def _is_entry_point(self, data: Bytes) -> bool:
+        """Whether it holds a keyframe or parameter sets."""
+        return self._has_unit(data, h264=(5, 7), h265=(*range(16, 22), 32, 33))
+
+    def _has_picture(self, data: Bytes) -> bool:
+        return self._has_unit(data, h264=tuple(range(1, 6)), h265=tuple(range(32)))
+
+    def _has_unit(self, data: Bytes, h264: tuple[int, ...], h265: tuple[int, ...]) -> bool:
+        firsts = (unit[1][0] for unit in _UNIT.finditer(data))
+        return any(first & 31 in h264 if self.codec == "h264" else first >> 1 & 63 in h265 for first in firsts)

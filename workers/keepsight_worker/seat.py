@@ -1,0 +1,190 @@
+"""A session in its worker: its queue, its turns on the core, and its checkpoints."""
+
+import asyncio
+import contextlib
+import time
+from collections import deque
+from collections.abc import Callable, Generator
+from typing import Any, TypeVar
+
+from keepsight_cluster.calls import Attach, Attached, Feed, Message, Replied, Saved, Started
+from keepsight_cluster.link import Link
+from keepsight_cluster.records import Standing
+from keepsight_cluster.tasks import spawn
+from keepsight_proto import envelope
+from keepsight_proto.errors import KeepsightError
+from keepsight_worker.audience import REPLACED, Audience
+from keepsight_worker.checkpointer import Checkpointer
+from keepsight_worker.scheduler import Scheduler, Share
+from keepsight_worker.session.job import Job
+from keepsight_worker.session.state import Session
+
+T = TypeVar("T")
+
+
+class Seat:
+    """`holds` are the reasons why it may not run now. `on_fenced` hears that it is no longer this worker's."""
+
+    def __init__(
+        self,
+        session: Session,
+        scheduler: Scheduler,
+        checkpointer: Checkpointer,
+        on_fenced: Callable[["Seat", Standing], None],
+    ) -> None:
+        self.session = session
+        self.checkpointer = checkpointer
+        self.audience = Audience()
+        self.share = Share(self)
+        self.queue: deque[tuple[Job, Link | None]] = deque()
+        self.holds: set[str] = set()
+        self.load = 0.0
+        self.expected_load = 0.0
+        self.seated_at = self.active_at = time.monotonic()
+        self.rested = True
+        self._scheduler = scheduler
+        self._on_fenced = on_fenced
+        self._errands: deque[tuple[Generator[None, None, Any], asyncio.Future[Any]]] = deque()
+        self._newest_frame = -1
+        self._saving: asyncio.Task[None] | None = None
+
+    @property
+    def id(self) -> str:
+        return self.session.record.id
+
+    @property
+    def runnable(self) -> bool:
+        return bool(self.queue or self._errands) and not self.holds
+
+    def release(self, hold: str) -> None:
+        self.holds.discard(hold)
+        self._scheduler.wake(self.share)
+
+    def attach(self, link: Link, call: Attach) -> None:
+        """Make `link` the writer, and send it the replies that it missed."""
+        progress = self.session.progress
+        if call.writer is not None and call.writer < progress.writer:
+            raise REPLACED.error
+        self._unseat_writer(call.writer)
+        self.session.expect_replay(call.log_from)
+        self.audience.writer = link
+        missed: list[int] = []
+        if call.resume_from is not None:
+            missed = [frame for frame in progress.replies if frame >= call.resume_from]
+        coming = self.session.packets.unanswered if call.resume_from is not None else []
+        link.send(Attached(progress.writer, progress.floor, progress.next_frame, missed + coming))
+        for frame in missed:
+            outcome, reply = progress.replies[frame]
+            link.send(Replied(None, frame, outcome), reply)
+        link.closed.add_done_callback(lambda _: self._writer_left(link))
+        link.listen(self._fed)
+        # The new gateway's log starts here, so the checkpoint must too.
+        self.checkpointer.note(urgent=call.writer is None)
+        self.save_if_due()
+
+    def submit(self, link: Link, message: memoryview) -> None:
+        """Queue a frame that came by HTTP. It is the writer now."""
+        frame = envelope.stated_frame(message)
+        if frame is None:
+            frame = max([self.session.progress.next_frame, *(job.frame + 1 for job, caller in self.queue if caller)])
+        job = Job.read(Feed(0, frame), message)
+        if job.is_video:
+            raise KeepsightError("unsupported_format", "Video packets need the WebSocket stream.")
+        self._unseat_writer(None)
+        self.session.expect_replay(None)
+        self._enqueue(job, link)
+
+    async def run_errand(self, steps: Generator[None, None, T]) -> T:
+        """Run an operator's change, a step a turn, ahead of the frames. No gateway logs it, so it is saved at once."""
+        done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._errands.append((steps, done))
+        self.active_at = time.monotonic()
+        self._scheduler.wake(self.share)
+        outcome = await done
+        with contextlib.suppress(KeepsightError):
+            await self.save()
+        return outcome
+
+    def take_turn(self) -> bool:
+        if self._errands:
+            self._step_errand()
+            return False
+        began, size, marked = time.perf_counter(), 0, bool(self.session.progress.pending)
+        while self.queue:
+            job, caller = self.queue[0]
+            if job.feed.suspect:
+                # If this frame ends the process, its gateway must have heard so first.
+                job.feed.suspect = False
+                self.audience.tell_writer(Started(job.feed.serial))
+                return True
+            self.queue.popleft()
+            answers = self.session.process(job, overtaken=job.frame < self._newest_frame)
+            for answer in answers:
+                self.audience.deliver(answer, caller)
+            size += len(job.picture)
+            marked |= bool(job.header.targets or job.header.remove)
+            if job.is_video or not (answers and answers[0].outcome == "dropped"):
+                break
+        self.checkpointer.note(time.perf_counter() - began, size, urgent=marked)
+        self.save_if_due()
+        return False
+
+    def save_if_due(self, idle: bool = False) -> None:
+        if self.checkpointer.due(idle) and (self._saving is None or self._saving.done()):
+            self._saving = spawn(self.save())
+
+    async def save(self, final: bool = False) -> None:
+        if "gone" in self.holds or ("moving" in self.holds and not final):
+            return
+        standing, keep_from = await self.checkpointer.save(final)
+        if standing == "held":
+            self.audience.tell_writer(Saved(keep_from))
+        else:
+            self._on_fenced(self, standing)
+
+    def vacate(self, farewell: Message) -> None:
+        self.holds.add("gone")
+        self.queue.clear()
+        self.audience.dismiss(farewell)
+        while self._errands:
+            self._errands.pop()[1].cancel()
+
+    def _unseat_writer(self, successor: int | None) -> None:
+        """Writers are numbered by the clock, so that a number outranks those that a checkpoint has forgotten."""
+        progress = self.session.progress
+        progress.writer = successor or max(progress.writer + 1, time.time_ns() // 1_000_000)
+        if link := self.audience.writer:
+            link.close(REPLACED)
+            self._writer_left(link)
+
+    def _writer_left(self, link: Link) -> None:
+        if self.audience.writer is link:
+            self.audience.writer = None
+            self.queue = deque(entry for entry in self.queue if entry[1])
+            self._newest_frame = -1
+            self.session.packets.forget_writer()
+            self.active_at = time.monotonic()
+
+    def _fed(self, message: Message, body: memoryview) -> None:
+        if isinstance(message, Feed):
+            self._enqueue(Job.read(message, body), None)
+
+    def _enqueue(self, job: Job, caller: Link | None) -> None:
+        if not self.queue:
+            self._newest_frame = -1
+        if job.error is None and job.picture:
+            self._newest_frame = max(self._newest_frame, job.frame)
+        self.queue.append((job, caller))
+        self.active_at, self.rested = time.monotonic(), False
+        self._scheduler.wake(self.share)
+
+    def _step_errand(self) -> None:
+        steps, done = self._errands[0]
+        try:
+            next(steps)
+            return
+        except StopIteration as stop:
+            done.set_result(stop.value)
+        except Exception as error:
+            done.set_exception(error)
+        self._errands.popleft()

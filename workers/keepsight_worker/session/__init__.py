@@ -1,0 +1,1 @@
+"""One session as a state machine, with no network and no scheduling."""

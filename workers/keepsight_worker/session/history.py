@@ -1,0 +1,101 @@
+"""A session's recent pictures, on which an operator can mark a target."""
+
+import time
+from collections import deque
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from keepsight_proto.envelope import Bytes
+from keepsight_proto.errors import KeepsightError
+from keepsight_proto.limits import MIB
+from keepsight_proto.stream import FrameHeader
+from keepsight_tracking import Frame
+from keepsight_tracking.arrays import Pixels
+from keepsight_worker.decoding import jpeg
+from keepsight_worker.decoding.pictures import PictureDecoder
+
+_MAX_SHOTS = 150
+_MAX_BYTES = 16 * MIB
+_WATCHED_FOR_S = 10.0
+
+
+@dataclass(slots=True)
+class Shot:
+    """A picture as it was sent, or for video as `pixels`."""
+
+    frame: int
+    header: FrameHeader
+    picture: Bytes
+    thumbnail: Bytes
+    reply: bytes
+    pixels: Pixels | None = None
+
+    def decode(self, decoder: PictureDecoder) -> Frame:
+        if self.pixels is not None:
+            return Frame(self.pixels, self.header.timestamp)
+        return decoder.decode(self.picture, self.header, self.thumbnail)
+
+    def as_file(self, decoder: PictureDecoder) -> "Shot":
+        if self.header.format == "image":
+            return self
+        picture = jpeg.encode(self.decode(decoder).pixels)
+        return Shot(self.frame, replace(self.header, format="image"), picture, b"", self.reply)
+
+
+class History:
+    def __init__(self, decoder: PictureDecoder) -> None:
+        self._decoder = decoder
+        self._shots: deque[Shot] = deque()
+        self._bytes = 0
+        self._whole: Shot | None = None
+        self._watched_until = 0.0
+
+    @property
+    def watched(self) -> bool:
+        """Whether somebody has lately asked for the picture, and may be about to mark it."""
+        return time.monotonic() < self._watched_until
+
+    def add(self, shot: Shot) -> None:
+        if shot.header.format != "image" and self.watched:
+            shot = shot.as_file(self._decoder)
+        elif shot.pixels is not None:
+            self._clear()
+        self._shots.append(shot)
+        self._bytes += len(shot.picture)
+        while len(self._shots) > _MAX_SHOTS or (self._bytes > _MAX_BYTES and len(self._shots) > 1):
+            self._bytes -= len(self._shots.popleft().picture)
+        if shot.header.crop is None:
+            self._whole = shot
+
+    def show(self) -> Shot:
+        """The latest whole picture, as a file."""
+        self._watched_until = time.monotonic() + _WATCHED_FOR_S
+        if self._whole is None:
+            raise KeepsightError("no_picture", "This session's worker has not had a whole picture yet.")
+        return self._whole.as_file(self._decoder)
+
+    def since(self, frame: int | None) -> list[Shot]:
+        """From `frame` to the present; or, for None, the latest picture if it is whole."""
+        if frame is None:
+            return [self._whole] if self._whole and self._shots and self._shots[-1] is self._whole else []
+        shots = [shot for shot in self._shots if shot.frame >= frame]
+        if not shots or shots[0].frame != frame:
+            raise KeepsightError(
+                "frame_unavailable", f"Frame {frame} is not among the recent pictures; use a newer one."
+            )
+        return shots
+
+    def shrink(self) -> None:
+        """Keep only the latest whole picture, compressed."""
+        latest = self.since(None)
+        self._clear()
+        if self._whole:
+            self._whole = self._whole.as_file(self._decoder)
+            self._whole.picture = bytes(self._whole.picture)  # a view would pin all that was read with it
+            if latest:
+                self.add(self._whole)
+
+    def _clear(self) -> None:
+        self._shots.clear()
+        self._bytes = 0

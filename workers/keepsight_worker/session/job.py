@@ -1,0 +1,51 @@
+"""A frame on its way through a worker."""
+
+import time
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from keepsight_cluster.calls import Feed, Outcome
+from keepsight_proto import envelope
+from keepsight_proto.errors import KeepsightError
+from keepsight_proto.stream import VIDEO_FORMATS, FrameHeader, Result
+
+
+@dataclass(slots=True)
+class Job:
+    """`serial` is what the writer calls it, or None if that writer has gone. With an `error`, that is its answer."""
+
+    feed: Feed
+    serial: int | None
+    header: FrameHeader = field(default_factory=FrameHeader)
+    picture: envelope.Bytes = b""
+    thumbnail: envelope.Bytes = b""
+    error: KeepsightError | None = None
+    arrived: float = field(default_factory=time.perf_counter)
+    decode_s: float = 0.0
+
+    @classmethod
+    def read(cls, feed: Feed, message: envelope.Bytes) -> "Job":
+        try:
+            if feed.refusal:
+                raise KeepsightError(*feed.refusal)
+            return cls(feed, feed.serial, *envelope.unpack(message))
+        except KeepsightError as error:
+            return cls(feed, feed.serial, error=error.with_traceback(None))
+
+    @property
+    def frame(self) -> int:
+        return self.feed.frame
+
+    @property
+    def is_video(self) -> bool:
+        return self.header.format in VIDEO_FORMATS
+
+
+class Answer(NamedTuple):
+    """The reply to a job. `fresh` is false when it is a repeat, which viewers and metrics have seen already."""
+
+    job: Job
+    outcome: Outcome
+    reply: bytes
+    fresh: bool = True
+    result: Result | None = None

@@ -1,0 +1,62 @@
+"""The video packets of a session that are inside the decoder, and rebuilding that decoder after a move."""
+
+import time
+
+from keepsight_cluster.calls import Feed
+from keepsight_worker.decoding.video import Fate, VideoDecoder, keyframe_needed
+from keepsight_worker.session.job import Job
+
+
+class Packets:
+    """`stranded` were in a decoder that is gone. They live again if they are fed before the next new packet."""
+
+    def __init__(self, max_pixels: int, stranded: list[int]) -> None:
+        self._max_pixels = max_pixels
+        self._decoder: VideoDecoder | None = None
+        self._stranded = set(stranded)
+        self._inside: dict[int, Job] = {}
+        self._last_fed = -1
+
+    @property
+    def unanswered(self) -> list[int]:
+        return sorted(self._stranded | self._inside.keys())
+
+    @property
+    def restart_frame(self) -> int | None:
+        return self._decoder.restart_frame if self._decoder else None
+
+    def forget_writer(self) -> None:
+        for job in self._inside.values():
+            job.serial = None
+
+    def feed(self, job: Job) -> list[tuple[Job, Fate]]:
+        """Decode a new packet, and return the jobs that this settles."""
+        lost = [Job(Feed(0, frame), None) for frame in sorted(self._stranded)]
+        self._stranded.clear()
+        self._inside[job.frame] = job
+        return [*((other, keyframe_needed()) for other in lost), *self._decode(job)]
+
+    def refeed(self, job: Job) -> list[tuple[Job, Fate]] | None:
+        """Take an old packet. None if it has had its answer, and so serves at most as a reference picture."""
+        if job.frame in self._inside:
+            self._inside[job.frame].serial = job.serial
+            return []
+        if job.frame <= self._last_fed or not (job.feed.resent or job.frame in self._stranded):
+            return None
+        if job.frame in self._stranded:
+            self._stranded.remove(job.frame)
+            self._inside[job.frame] = job
+        return self._decode(job)
+
+    def _decode(self, job: Job) -> list[tuple[Job, Fate]]:
+        began, settled = time.perf_counter(), []
+        if self._decoder and self._decoder.codec != job.header.format:
+            settled += self._decoder.flush()
+            self._decoder = None
+        self._decoder = self._decoder or VideoDecoder(job.header.format, self._max_pixels)
+        settled += self._decoder.feed(job.frame, job.picture)
+        if job.header.flush:
+            settled += self._decoder.flush()
+        self._last_fed = job.frame
+        job.decode_s = time.perf_counter() - began
+        return [(self._inside.pop(frame), fate) for frame, fate in settled if frame in self._inside]

@@ -1,0 +1,75 @@
+"""All of a session's state but the trackers' own, and the checkpoint that holds both."""
+
+import hashlib
+from collections.abc import Container
+
+import msgspec
+
+from keepsight_cluster.calls import Outcome
+from keepsight_cluster.records import Checkpoint
+from keepsight_proto.errors import KeepsightError
+from keepsight_proto.resources import Counters
+from keepsight_proto.stream import Resumed
+from keepsight_proto.targets import Target
+
+FORMAT = 1
+_DIGEST_CHARACTERS = 32
+
+
+class Progress(msgspec.Struct, kw_only=True):
+    """Stored, so it outlives releases: add fields with defaults, or raise `FORMAT` and read both."""
+
+    format: int = FORMAT
+    floor: int = 0
+    """Frames below it are done with. An error leaves it alone, so that a mended frame can be sent again."""
+    next_frame: int = 0
+    writer: int = 0
+    counters: Counters = msgspec.field(default_factory=Counters)
+    replies: dict[int, tuple[Outcome, bytes]] = {}
+    last_result: bytes = b""
+    pending: dict[str, Target] = {}
+    """Targets that wait for the next picture."""
+    lost: list[str] = []
+    last_id: int = 0
+    bit_depth: int = 8
+    held: list[int] = []
+    """Video packets that the decoder has taken and not yet answered."""
+    resumed: Resumed | None = None
+    final: bool = False
+    """Nothing was applied after this checkpoint."""
+
+
+def seal(progress: bytes, parts: list[bytes], stored: Container[str]) -> Checkpoint:
+    """A checkpoint of encoded `progress` and a scene's parts, without the bytes of those already `stored`."""
+    digests = [_digest(part) for part in parts]
+    fresh = {digest: part for digest, part in zip(digests, parts, strict=True) if digest not in stored}
+    return Checkpoint(_manifest_digest(progress, digests) + progress, digests, fresh)
+
+
+def unseal(checkpoint: Checkpoint | None) -> tuple[Progress, bytes]:
+    """The progress and the scene's snapshot, checked against their digests."""
+    if checkpoint is None:
+        raise damaged("it is missing")
+    stated, text = checkpoint.manifest[:_DIGEST_CHARACTERS], checkpoint.manifest[_DIGEST_CHARACTERS:]
+    parts = [checkpoint.parts.get(digest, b"") for digest in checkpoint.digests]
+    if stated != _manifest_digest(text, [_digest(part) for part in parts]):
+        raise damaged("its bytes are not those that were written")
+    try:
+        progress = msgspec.msgpack.decode(text, type=Progress)
+    except msgspec.DecodeError as error:
+        raise damaged(str(error)) from None
+    if progress.format > FORMAT:
+        raise damaged(f"its format, {progress.format}, is from a later release")
+    return progress, b"".join(parts)
+
+
+def damaged(reason: str) -> KeepsightError:
+    return KeepsightError("damaged_checkpoint", f"The session's checkpoint cannot be restored: {reason}.")
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:_DIGEST_CHARACTERS]
+
+
+def _manifest_digest(progress: bytes, digests: list[str]) -> bytes:
+    return _digest(progress + " ".join(digests).encode()).encode()

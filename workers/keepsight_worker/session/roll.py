@@ -1,0 +1,108 @@
+"""A session's targets: naming, starting, correcting and removing them, from the stream or by an operator."""
+
+import math
+from collections.abc import Generator, Iterable
+from dataclasses import replace
+
+from keepsight_cluster.records import SessionRecord
+from keepsight_proto.errors import KeepsightError
+from keepsight_proto.stream import FrameHeader, Window
+from keepsight_proto.targets import Target, TargetResult
+from keepsight_tracking import Frame, Result, Scene
+from keepsight_worker import wire
+from keepsight_worker.session.progress import Progress
+
+
+class Roll:
+    def __init__(self, record: SessionRecord, scene: Scene, progress: Progress) -> None:
+        self.scene = scene
+        self._progress = progress
+        self._max_targets = record.max_targets
+        self._max_pixels = record.max_pixels
+
+    @property
+    def ids(self) -> list[str]:
+        return list(self.scene.targets | self._progress.pending)
+
+    def await_picture(self, targets: list[Target]) -> None:
+        """Start these on the next picture."""
+        named, self._progress.last_id = self._named(targets, ())
+        self._progress.pending |= named
+
+    def step(self, frame: Frame, header: FrameHeader) -> list[TargetResult]:
+        """Apply the header's changes on this frame, and track. An error changes nothing that the camera sent."""
+        progress = self._progress
+        if not (header.targets or header.remove or progress.pending):
+            return self._report(self.scene.step(frame))
+        named, last_id = self._named(header.targets, header.remove)
+        waiting = {name: target for name, target in progress.pending.items() if name not in header.remove}
+        remove = [name for name in header.remove if name in self.scene.targets or name not in progress.pending]
+        try:
+            results = self._step(frame, waiting | named, remove)
+        except KeepsightError:
+            if not (waiting and progress.counters.results):
+                raise
+            # An operator's box that does not fit the picture must not stop a running camera.
+            results = self._step(frame, named, remove)
+        progress.pending, progress.last_id = {}, last_id
+        progress.lost = [name for name in progress.lost if name not in remove]
+        return self._report(results)
+
+    def catch_up(self, target: Target, frames: Iterable[Frame]) -> Generator[None, None, None]:
+        """Mark `target` on the first of `frames` and track it alone through the rest, yielding after each."""
+        named, _ = self._named([target], ())
+        scout = Scene(self.scene.name, self.scene.options)
+        for frame in frames:
+            marks = (
+                {} if scout.targets else {name: wire.to_mark(target, frame.picture, self._max_pixels) for name in named}
+            )
+            scout.step(frame, marks)
+            yield
+        self.scene.targets.update(scout.targets)
+        for name in named:
+            self._progress.pending.pop(name, None)
+
+    def remove(self, name: str) -> None:
+        if name not in self.ids:
+            raise KeepsightError("unknown_target", f"There is no target {name!r} to remove.")
+        self.scene.targets.pop(name, None)
+        self._progress.pending.pop(name, None)
+        self._progress.lost = [other for other in self._progress.lost if other != name]
+
+    def window(self, lookahead: int) -> Window | None:
+        region = None if self._progress.pending else self.scene.window(lookahead)
+        if region is None or min(region.width, region.height) <= 0:
+            return None
+        left, top = math.floor(region.x), math.floor(region.y)
+        right, bottom = (math.ceil(edge - 1e-6) for edge in (region.x + region.width, region.y + region.height))
+        return Window(left, top, right - left, bottom - top)
+
+    def _step(self, frame: Frame, targets: dict[str, Target], remove: list[str]) -> dict[str, Result]:
+        marks = {name: wire.to_mark(target, frame.picture, self._max_pixels) for name, target in targets.items()}
+        return self.scene.step(frame, marks, remove)
+
+    def _named(self, targets: list[Target], remove: Iterable[str]) -> tuple[dict[str, Target], int]:
+        """The targets by id, and the last id given out."""
+        given = [target.id for target in targets if target.id is not None]
+        if len(set(given)) < len(given):
+            raise KeepsightError("invalid_message", "Two targets have the same id.")
+        taken, last_id, named = {*self.ids, *given}, self._progress.last_id, {}
+        for target in targets:
+            name = target.id
+            while name is None or (target.id is None and name in taken):
+                last_id += 1
+                name = str(last_id)
+            named[name] = target
+        if len(set(self.ids).difference(remove).union(named)) > self._max_targets:
+            raise KeepsightError("too_many_targets", f"A session has at most {self._max_targets} targets.")
+        return named, last_id
+
+    def _report(self, results: dict[str, Result]) -> list[TargetResult]:
+        """`redetected` follows what the client was told, even when an operator has swapped the tracker since."""
+        was_lost, reported = self._progress.lost, []
+        for name, result in results.items():
+            if result.box is not None and (name in was_lost) != (result.status == "redetected"):
+                result = replace(result, status="redetected" if name in was_lost else "tracking")
+            reported.append(wire.to_target_result(name, result))
+        self._progress.lost = [name for name, result in results.items() if result.box is None]
+        return reported

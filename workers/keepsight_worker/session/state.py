@@ -1,0 +1,188 @@
+"""Answers each frame of a session exactly once, and never learns from one twice."""
+
+import logging
+import time
+from collections.abc import Callable, Generator
+from functools import partial
+
+import msgspec
+
+from keepsight_cluster.calls import STORED_REPLIES, Outcome
+from keepsight_cluster.records import Checkpoint, SessionRecord
+from keepsight_proto.errors import KeepsightError
+from keepsight_proto.resources import TargetRequest
+from keepsight_proto.stream import Dropped, FrameError, Result, Resumed, Timing
+from keepsight_proto.targets import Target
+from keepsight_tracking import Frame, Scene
+from keepsight_tracking.arrays import Pixels
+from keepsight_worker.decoding.pictures import PictureDecoder
+from keepsight_worker.decoding.video import Fate
+from keepsight_worker.session.history import History, Shot
+from keepsight_worker.session.job import Answer, Job
+from keepsight_worker.session.packets import Packets
+from keepsight_worker.session.progress import Progress, damaged, unseal
+from keepsight_worker.session.roll import Roll
+
+log = logging.getLogger(__name__)
+_to_json = msgspec.json.Encoder().encode
+
+
+class Session:
+    def __init__(self, record: SessionRecord, scene: Scene, progress: Progress) -> None:
+        self.record = record
+        self.progress = progress
+        self.roll = Roll(record, scene, progress)
+        self.packets = Packets(record.max_pixels, progress.held)
+        self._decoder = PictureDecoder(record.max_pixels, record.decode_reduction, progress.bit_depth)
+        self.history = History(self._decoder)
+        self._unproven: Resumed | None = None
+
+    @classmethod
+    def restore(cls, record: SessionRecord, checkpoint: Checkpoint | None) -> "Session":
+        progress, snapshot = unseal(checkpoint)
+        try:
+            session = cls(record, Scene.restore(snapshot), progress)
+        except KeepsightError as error:
+            raise damaged(error.message) from None
+        if not progress.final:
+            progress.counters.failovers += 1
+            session._unproven = Resumed(progress.floor - 1 if progress.floor else None)
+        return session
+
+    @property
+    def keep_from(self) -> int:
+        """The first frame that a replay from the present state would need."""
+        restart = self.packets.restart_frame
+        return self.progress.floor if restart is None else restart
+
+    def capture(self, final: bool) -> tuple[bytes, list[bytes]]:
+        """The progress and the scene's parts, as bytes that another thread may seal and store."""
+        progress = msgspec.structs.replace(
+            self.progress,
+            final=final,
+            held=self.packets.unanswered,
+            bit_depth=self._decoder.bit_depth,
+            resumed=self.progress.resumed or (self._unproven if final else None),
+        )
+        return msgspec.msgpack.encode(progress), self.roll.scene.parts()
+
+    def expect_replay(self, log_from: int | None) -> None:
+        """A writer has come whose log is whole from that frame on. If it reaches the checkpoint, nothing was lost."""
+        if log_from is None or log_from > self.progress.floor:
+            self.progress.resumed = self.progress.resumed or self._unproven
+        self._unproven = None
+
+    def process(self, job: Job, overtaken: bool = False) -> list[Answer]:
+        """The answers that `job` brings: its own, except that video's come late. `overtaken`: a newer frame waits."""
+        if job.frame < self.progress.floor:
+            return self._repeat(job)
+        if job.is_video:
+            self.progress.floor = job.frame + 1
+            self.progress.next_frame = max(self.progress.next_frame, job.frame + 1)
+            return self._settle_video(self.packets.feed(job), overtaken)
+        decode = partial(self._decoder.decode, job.picture, job.header, job.thumbnail)
+        return self._settle(job, job.error or decode, overtaken)
+
+    def set_target(self, request: TargetRequest) -> Generator[None, None, int | None]:
+        """Yields between pictures; returns the frame that the target is tracked to, or None if it awaits the next."""
+        target = Target(id=request.id, box=request.box, polygon=request.polygon, mask=request.mask)
+        shots = self.history.since(request.frame)
+        if not shots:
+            self.roll.await_picture([target])
+            return None
+        yield from self.roll.catch_up(target, (shot.decode(self._decoder) for shot in shots))
+        return shots[-1].frame
+
+    def _repeat(self, job: Job) -> list[Answer]:
+        answers = []
+        if job.is_video:
+            awaited = job.frame in self.packets.unanswered
+            answers = self._settle_video(self.packets.refeed(job) or [], overtaken=False)
+            if awaited:
+                return answers
+        if job.feed.answered:
+            return answers
+        if job.error is None and job.frame in self.progress.replies:
+            return [*answers, Answer(job, *self.progress.replies[job.frame], fresh=False)]
+        stale = KeepsightError("stale_frame", f"Frame numbers rise, and the next is at least {self.progress.floor}.")
+        return [*answers, Answer(job, "error", _error_reply(job, job.error or stale), fresh=False)]
+
+    def _settle_video(self, settled: list[tuple[Job, Fate]], overtaken: bool) -> list[Answer]:
+        answers = []
+        for job, fate in settled:
+            source = partial(_video_frame, fate, job) if callable(fate) else fate
+            answers += self._settle(job, source, overtaken)
+        return answers
+
+    def _settle(self, job: Job, source: Callable[[], Frame] | KeepsightError | None, overtaken: bool) -> list[Answer]:
+        """Answer a job from its picture, its error or its lack of either. A replayed one goes as it did before."""
+        header, before = job.header, job.feed.answered
+        if before:
+            if before == "result" and callable(source):
+                self._tracked(job, source)
+            elif before == "result":  # the log did not reach back to a keyframe
+                self.progress.resumed = self.progress.resumed or Resumed(job.frame - 1)
+            self._note(job, before, job.feed.reply)
+            return []
+        changes_targets = header.targets or header.remove or self.progress.pending
+        if isinstance(source, KeepsightError):
+            answer = Answer(job, "error", _error_reply(job, source))
+        elif source is None or (overtaken and self.record.mode == "live" and not changes_targets):
+            answer = Answer(job, "dropped", _to_json(Dropped(job.frame, header.timestamp, header.label)))
+        else:
+            answer = self._tracked(job, source)
+        self._note(job, answer.outcome, answer.reply)
+        return [answer]
+
+    def _tracked(self, job: Job, decode: Callable[[], Frame]) -> Answer:
+        header, began = job.header, time.perf_counter()
+        try:
+            frame = decode()
+            decoded = time.perf_counter()
+            targets = self.roll.step(frame, header)
+        except KeepsightError as error:
+            return Answer(job, "error", _error_reply(job, error))
+        except Exception:
+            log.exception("A frame failed", extra={"session": self.record.id, "frame": job.frame})
+            fault = KeepsightError(
+                "internal_error", "The tracker failed on this frame; the worker's log has the cause."
+            )
+            return Answer(job, "error", _error_reply(job, fault))
+        spans_s = began - job.arrived - job.decode_s, decoded - began + job.decode_s, time.perf_counter() - decoded
+        timing = Timing(*(round(span * 1000, 3) for span in spans_s))
+        result = Result(job.frame, targets, timing, header.timestamp, header.label)
+        if header.lookahead:
+            result.window = None if self.history.watched else self.roll.window(header.lookahead)
+        if not job.feed.answered:
+            result.resumed = self.progress.resumed or self._unproven
+            self.progress.resumed = self._unproven = None
+        reply = job.feed.reply or _to_json(result)
+        pixels = frame.pixels if job.is_video else None
+        self.history.add(Shot(job.frame, header, job.picture, job.thumbnail, reply, pixels))
+        return Answer(job, "result", reply, result=result)
+
+    def _note(self, job: Job, outcome: Outcome, reply: bytes) -> None:
+        progress, counters = self.progress, self.progress.counters
+        progress.next_frame = max(progress.next_frame, job.frame + 1)
+        progress.replies.pop(job.frame, None)
+        progress.replies[job.frame] = outcome, reply
+        if len(progress.replies) > STORED_REPLIES:
+            del progress.replies[next(iter(progress.replies))]
+        counters.frames += 1
+        if outcome == "error":
+            counters.errors += 1
+            return
+        progress.floor = max(progress.floor, job.frame + 1)
+        if outcome == "dropped":
+            counters.dropped += 1
+        else:
+            counters.results += 1
+            progress.last_result = reply
+
+
+def _video_frame(pixels: Callable[[], Pixels], job: Job) -> Frame:
+    return Frame(pixels(), job.header.timestamp)
+
+
+def _error_reply(job: Job, error: KeepsightError) -> bytes:
+    return _to_json(FrameError(job.frame, error.code, error.message, job.header.timestamp, job.header.label))
