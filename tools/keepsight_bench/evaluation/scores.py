@@ -61,7 +61,7 @@ def overlaps(first: Floats, second: Floats) -> Floats:
     end = np.minimum(first[..., :2] + first[..., 2:], second[..., :2] + second[..., 2:])
     shared = np.prod(np.maximum(end - start, 0), axis=-1)
     union = first[..., 2] * first[..., 3] + second[..., 2] * second[..., 3] - shared
-    return np.divide(shared, union, out=np.zeros_like(union), where=union > 0)
+    return np.asarray(np.divide(shared, union, out=np.zeros_like(union), where=union > 0))
 
 
 def score(truth: Floats, boxes: Floats, confidence: Floats, update_ms: float) -> Scores:

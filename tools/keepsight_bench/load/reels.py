@@ -8,7 +8,7 @@ import numpy as np
 import simplejpeg
 
 from keepsight.sources import Pixels
-from keepsight_bench.evaluation.datasets import Clip
+from keepsight_bench.evaluation.datasets import DEFAULT_FPS, Clip
 from keepsight_proto.errors import KeepsightError
 from keepsight_proto.targets import Box
 
@@ -58,13 +58,13 @@ def _size(clip: Clip) -> Size:
 def make_reel(clip: Clip, quality: int = JPEG_QUALITY, size: Size | None = None) -> Reel:
     """Resized to `size`, if one is given."""
     truth, pictures = clip.load()
-    jpegs, last_s = [], 0.0
+    jpegs, times_s, scale = [], [], np.ones(2)
     for picture in pictures:
-        if not jpegs:
-            first_s = picture.timestamp or 0.0
-            scale = np.divide(size, picture.pixels.shape[1::-1]) if size else np.ones(2)
-        last_s = picture.timestamp or 0.0
-        pixels = np.asarray(cv2.resize(picture.pixels, size), np.uint8) if size else picture.pixels
+        pixels = picture.pixels
+        if size:
+            scale, pixels = np.divide(size, pixels.shape[1::-1]), np.asarray(cv2.resize(pixels, size), np.uint8)
         jpegs.append(encode(pixels, quality))
-    fps = (len(jpegs) - 1) / (last_s - first_s) if last_s > first_s else 1.0
+        times_s.append(picture.timestamp or 0.0)
+    span_s = times_s[-1] - times_s[0]
+    fps = (len(jpegs) - 1) / span_s if span_s > 0 else DEFAULT_FPS
     return Reel(Box(*(truth[0] * np.tile(scale, 2)).tolist()), jpegs, fps)

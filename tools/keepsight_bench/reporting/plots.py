@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import cast
 from urllib.parse import quote
 
 import numpy as np
@@ -35,17 +36,18 @@ def write_plots(records: Sequence[Record], folder: Path) -> None:
 def draw_plots(standings: Sequence[Standing]) -> dict[str, str]:
     """SVG by name, for one set of clips. The best trackers get a colour each, the rest are grey."""
     colours = dict(zip((standing.tracker for standing in standings), PALETTE, strict=False))
-    plots: dict[str, Plot] = {"success": _success, "precision": _precision, "speed": _speed}
+    plots: dict[str, Plot] = {"success": _success, "precision": _precision}
     if any("ece" in standing.figures for standing in standings):
         plots["reliability"] = _reliability
     if any("accuracy" in standing.figures for standing in standings):
         plots["resets"] = _resets
+    plots["speed"] = _speed
     return {name: _svg(plot, standings, colours) for name, plot in plots.items()}
 
 
 def _svg(plot: Plot, standings: Sequence[Standing], colours: Mapping[str, str]) -> str:
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "keepsight", "text.parse_math": False, "font.size": 9}):
-        figure = Figure(figsize=(6.4, 4.4), layout="constrained")
+        figure = Figure(figsize=(12, 5) if plot is _speed else (6.4, 4.4), layout="constrained")
         axes = figure.subplots()
         axes.spines[["top", "right"]].set_visible(False)
         axes.spines[["left", "bottom"]].set_color(OTHERS)
@@ -134,11 +136,11 @@ def _scatter(axes: Axes, points: Mapping[str, tuple[float, float]], colours: Map
         marker = "s" if tracker.startswith("opencv-") else "o"
         axes.scatter(*point, s=30, color=colours.get(tracker, "#94a3b8"), marker=marker, zorder=3)
     axes.margins(0.12)
-    axes.figure.draw_without_rendering()
+    cast(Figure, axes.figure).draw_without_rendering()
     placed = [Bbox.from_bounds(x - 3, y - 3, 6, 6) for x, y in map(axes.transData.transform, points.values())]
     for tracker, point in points.items():
         labels = [
-            axes.annotate(tracker, point, (dx, dy), textcoords="offset points", ha=ha, va=va, size=7.5, color=INK)
+            axes.annotate(tracker, point, (dx, dy), textcoords="offset points", ha=ha, va=va, size=8, color=INK)
             for dx, dy, ha, va in (
                 (5, 0, "left", "center"),
                 (-5, 0, "right", "center"),
