@@ -11,7 +11,7 @@ from keepsight_tracking.kernel import kernel
 from keepsight_tracking.recipe import up_to
 
 _COST = 100.0
-_SHARPNESS = 0.2 / 255**2  # of the kernel, for features in grey levels
+_SHARPNESS = 0.2 / 127.5**2  # of the kernel, for features that span ±127.5
 _REVISITS = 10
 _NEGLIGIBLE = 1e-8
 
@@ -68,7 +68,7 @@ class StructuredSvm:
         scaled = self.vectors * np.float32(2 * _SHARPNESS)
         exponents = scaled @ values
         exponents -= np.einsum("ij,ij->j", values, values) * np.float32(_SHARPNESS)
-        exponents -= np.einsum("ij,ij->i", scaled, self.vectors)[:, None] / 2
+        exponents -= np.vecdot(scaled, self.vectors)[:, None] / 2
         return cast(Floats, np.exp(exponents, out=exponents))
 
     def _process(self, pattern: int, draws: Doubles) -> None:
