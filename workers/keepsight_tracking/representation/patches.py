@@ -17,7 +17,7 @@ from keepsight_tracking.motion.poses import affine_maps
 
 _OVERSAMPLING = 2  # otherwise interpolation blurs some candidates more than others, and blurred ones score better
 _MAX_CANVAS_PX = 256
-_FLAT = 1e-3
+_NOISE = 0.01
 
 
 @dataclass(frozen=True)
@@ -54,12 +54,16 @@ class PatchGrid:
 
     def warp(self, packed: NDArray[np.uint32], region: Box, box: Box, maps: Floats) -> Floats:
         """Patches of any plane that covers `region`, given as `pack_neighbours` makes it: (maps, size)."""
-        height, width = packed.shape
-        zoom = np.array([[width / region.width], [height / region.height]], np.float32)
-        centre = np.array([[0, 0, box.centre[0] - region.x], [0, 0, box.centre[1] - region.y]], np.float32)
-        to_plane = np.ascontiguousarray((maps + centre) * zoom)
-        to_plane[..., 2] -= 0.5
-        return _warp(packed.ravel(), width, height, to_plane, self.points)
+        return warp_packed(packed, on_canvas(maps, box, region, packed.shape[1], packed.shape[0]), self.points)
+
+
+def on_canvas(maps: Floats, box: Box, region: Box, width: int, height: int) -> Floats:
+    """Maps about `box`, as maps to the pixels of `region` cropped at `width` by `height`."""
+    zoom = np.array([[width / region.width], [height / region.height]], np.float32)
+    centre = np.array([[0, 0, box.centre[0] - region.x], [0, 0, box.centre[1] - region.y]], np.float32)
+    moved = np.ascontiguousarray((maps + centre) * zoom)
+    moved[..., 2] -= 0.5
+    return moved
 
 
 def pack_neighbours(plane: Pixels) -> NDArray[np.uint32]:
@@ -71,29 +75,30 @@ def pack_neighbours(plane: Pixels) -> NDArray[np.uint32]:
 
 @kernel
 def standardise(patches: Floats) -> Floats:
-    """Give each row a mean of zero and a length of one, in place. A flat row becomes zero."""
-    for patch in patches:
+    """Give each row a mean of zero and a length of one, in place. A nearly flat row stays shorter."""
+    count, size = patches.shape
+    for n in range(count):
         total = energy = np.float32(0)
-        for k in range(len(patch)):
-            total += patch[k]
-        mean = total / np.float32(len(patch))
-        for k in range(len(patch)):
-            patch[k] -= mean
-            energy += patch[k] * patch[k]
-        gain = np.float32(1 / math.sqrt(energy + _FLAT))
-        for k in range(len(patch)):
-            patch[k] *= gain
+        for k in range(size):
+            total += patches[n, k]
+        mean = total / np.float32(size)
+        for k in range(size):
+            patches[n, k] -= mean
+            energy += patches[n, k] * patches[n, k]
+        gain = np.float32(1 / math.sqrt(energy + size * _NOISE**2))
+        for k in range(size):
+            patches[n, k] *= gain
     return patches
 
 
 @kernel
-def _warp(packed: NDArray[np.uint32], width: int, height: int, maps: Floats, points: Floats) -> Floats:
+def warp_packed(packed: NDArray[np.uint32], maps: Floats, points: Floats) -> Floats:
     """Three passes a patch, so that the two with arithmetic vectorise around the one that gathers."""
-    size = points.shape[1]
+    size, (height, width), flat = points.shape[1], packed.shape, packed.reshape(-1)
     patches = np.empty((len(maps), size), np.float32)
     across, down, words = np.empty(size, np.float32), np.empty(size, np.float32), np.empty(size, np.uint32)
     zero, last_x, last_y, stride = np.float32(0), np.float32(width - 1), np.float32(height - 1), np.float32(width)
-    last = np.uint32(len(packed) - 1)
+    last = np.uint32(len(flat) - 1)
     for n in range(len(maps)):
         xx, xy, x0, yx, yy, y0 = (
             maps[n, 0, 0],
@@ -110,7 +115,7 @@ def _warp(packed: NDArray[np.uint32], width: int, height: int, maps: Floats, poi
             across[k], down[k] = x - column, y - row
             words[k] = min(np.uint32(np.int32(row * stride + column)), last)
         for k in range(size):
-            words[k] = packed[words[k]]
+            words[k] = flat[words[k]]
         for k in range(size):
             word = words[k]
             upper, upper_right = np.float32(np.uint8(word)), np.float32(np.uint8(word >> 8))
