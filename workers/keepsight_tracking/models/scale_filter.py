@@ -19,7 +19,7 @@ _FINE = 40  # readings of the response a rung
 
 @dataclass
 class ScaleModel:
-    """Running means of the ladder's spectrum, (features, frequencies), and of its power. `cells` is (across, down)."""
+    """Running means of the ladder's spectrum, (features, frequencies), and of its power."""
 
     template: Spectra
     power: Floats
@@ -37,6 +37,7 @@ class ScaleFilter:
     """`rungs` sizes, `step` apart, each described by HOG on `cells` x `cells` over `context` times the box.
 
     With `aspect`, the rungs widen the box as they lower it, so the filter follows its shape and not its size.
+    A `gain` below 1 takes only that share of each change.
     """
 
     rungs: int = 17
@@ -46,6 +47,7 @@ class ScaleFilter:
     rate: float = 0.025
     sigma_rungs: float = 1.0
     aspect: bool = False
+    gain: float = 1.0
 
     def start(self, frame: Frame, box: Box) -> ScaleModel:
         spectrum = self.sample(frame, box).spectrum
@@ -62,7 +64,7 @@ class ScaleFilter:
         """The sample's box at the size that fits the model best."""
         agreement = np.vecdot(model.template, sample.spectrum, axis=0) / (model.power + np.float32(1e-2))
         offsets, synthesis = self._synthesis
-        factor = self.step ** float(offsets[(synthesis @ agreement).real.argmax()])
+        factor = self.step ** (self.gain * float(offsets[(synthesis @ agreement).real.argmax()]))
         box = sample.box
         return Box.around(*box.centre, box.width * factor, box.height / factor if self.aspect else box.height * factor)
 

@@ -64,10 +64,13 @@ def find_peak(response: Floats, guide: Floats | None = None) -> Peak:
     return Peak(*_refine(response, _interpolator(cells), row, column))
 
 
+@kernel
 def coverage(count: int, centre: float, length: float) -> Floats:
     """How much of each of `count` unit cells, centred on 0, 1, ..., an interval covers."""
-    inside = np.float32(length / 2 + 0.5) - np.abs(np.arange(count, dtype=np.float32) - np.float32(centre))
-    return np.minimum(np.maximum(inside, 0), min(length, 1.0))
+    shares = np.empty(count, np.float32)
+    for at in range(count):
+        shares[at] = max(min(at + 0.5, centre + length / 2) - max(at - 0.5, centre - length / 2), 0.0)
+    return shares
 
 
 @cache

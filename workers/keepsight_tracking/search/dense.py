@@ -89,6 +89,7 @@ class DenseSearch:
     colour_weight: float = 0.3
     learn_every: int = 1
     colour_refines: bool = False
+    mode: int = 0
 
     @property
     def reach(self) -> float:
@@ -150,6 +151,10 @@ class DenseSearch:
         if self.colour and state.palette and sample.bins is not None:
             colours = self.colour.respond(state.palette, sample.bins, self.grid.cells, state.footprint)
             blended = response + np.float32(self.colour_weight) * (colours - response)
+            if self.mode == 1:
+                blended = response * (1 + np.float32(self.colour_weight) * (colours / (colours.max() + 1e-3) - 1))
+            if self.mode == 2:
+                blended = response + np.float32(self.colour_weight * response.max()) * colours
         return Evidence(sample, response, blended, find_peak(blended if self.colour_refines else response, blended), {})
 
     def _lesson(self, state: DenseState, sample: Sample, box: Box) -> Lesson:

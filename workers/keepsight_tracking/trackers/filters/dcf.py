@@ -12,13 +12,14 @@ from keepsight_tracking.search.dense import DenseSearch
 def dcf(options: Options) -> DenseSearch:
     """STRCF's filter on compressed HOG and colour, with Staple's colour score and fDSST's scale filter."""
     return DenseSearch(
-        grid=Grid(cells=40, padding=4.5),
+        grid=Grid(cells=36, padding=4.0),
         features=HogCells(),
         filter=SteadyFilter(inertia=2.5),
-        sizers=(ScaleFilter(),),
+        sizers=(ScaleFilter(rungs=13, step=1.05, rate=0.04), ScaleFilter(rungs=9, step=1.05, rate=0.04, aspect=True)),
         colour=ColourScore(),
-        colour_weight=0.15,
-        sigma=0.09,
+        colour_weight=0.2,
+        sigma=0.1,
+        colour_refines=True,
         learn_every=2,
     )
 

@@ -1,0 +1,47 @@
+"""Things that look like the target but were seen beside it, and so are not it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from keepsight_tracking.arrays import Doubles, Floats
+from keepsight_tracking.box import Box
+from keepsight_tracking.frame import Frame
+from keepsight_tracking.longterm.sweep import Hit
+from keepsight_tracking.longterm.verifier import best_likeness, central_view, survey_about
+
+_COUNT = 6
+_FADE = 0.97  # of a rival's threat at each sweep, so that those long gone give way
+_SAME_PLACE_IOU = 0.3
+_SAME_PLACE_BONUS = 0.1
+
+
+@dataclass
+class Rivals:
+    """Each one's view, last box, and `threat`: the score that the search gave it."""
+
+    views: Floats
+    boxes: Doubles
+    threats: Doubles
+
+    @classmethod
+    def none(cls, view: Floats) -> "Rivals":
+        return cls(np.zeros((_COUNT, *view.shape), np.float32), np.zeros((_COUNT, 4)), np.zeros(_COUNT))
+
+    def note(self, frame: Frame, hit: Hit) -> None:
+        """Renew the rival in that place, or else replace a lesser one."""
+        self.threats *= _FADE
+        known = self._at(hit.box)
+        slot = known[0] if known else int(self.threats.argmin())
+        if known or hit.score > self.threats[slot]:
+            self.views[slot] = central_view(survey_about(frame, hit.box))
+            self.boxes[slot], self.threats[slot] = hit.box, hit.score
+
+    def likeness(self, frame: Frame, box: Box) -> float:
+        """How much a box looks like any rival; a little more where that rival was last seen."""
+        survey, known = survey_about(frame, box), self._at(box)
+        in_place = best_likeness(survey, self.views[known]) + _SAME_PLACE_BONUS if known else 0.0
+        return max(best_likeness(survey, self.views), in_place)
+
+    def _at(self, box: Box) -> list[int]:
+        return [slot for slot, place in enumerate(self.boxes.tolist()) if box.iou(Box(*place)) > _SAME_PLACE_IOU]

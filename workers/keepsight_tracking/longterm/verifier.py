@@ -1,0 +1,85 @@
+"""What the target has looked like, and how much a box looks like it, whichever tracker gave the box."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from keepsight_tracking.arrays import Floats
+from keepsight_tracking.box import Box
+from keepsight_tracking.frame import Frame
+from keepsight_tracking.longterm.views import BOX_CELLS, COLOURS, VIEW_CELLS, Survey, likeness, unit
+from keepsight_tracking.models.colour_score import Palette
+
+_MARGIN = 2  # cells surveyed around a view: one for a loosely placed box, one more for the colours around it
+_CELLS = VIEW_CELLS + 2 * _MARGIN
+_PLACE = Box.around(_CELLS, _CELLS, 2 * BOX_CELLS, 2 * BOX_CELLS)  # the box among a survey's bins
+_CORE = slice(round(_CELLS - 0.8 * BOX_CELLS), round(_CELLS + 0.8 * BOX_CELLS))
+
+# The views are the first, two running means, and copies of the quicker mean renewed at longer and longer periods.
+FIRST, SLOW, QUICK = range(3)
+_RATES = {SLOW: 0.03, QUICK: 0.2}
+_PERIODS = {3: 23, 4: 71, 5: 223}
+_LEVEL_RATE = 0.04
+_COLOUR_EVERY = 3
+
+
+class Cues(NamedTuple):
+    """Evidence for the target, each in 0..1: likeness to a remembered view, its colours, and the tracker's score."""
+
+    structure: float
+    colour: float
+    score: float
+
+
+@dataclass
+class Looks:
+    """`usual` is the running mean of the cues over so many trusted `sightings`."""
+
+    views: Floats
+    palette: Palette
+    usual: Cues
+    sightings: int
+
+    @classmethod
+    def of(cls, frame: Frame, box: Box) -> "Looks":
+        survey = survey_about(frame, box)
+        views = np.stack([central_view(survey)] * (1 + len(_RATES) + len(_PERIODS)))
+        palette = COLOURS.start(survey.bins, _PLACE)
+        return cls(views, palette, Cues(0.7, _colour(palette, survey), 0.5), 0)
+
+    def cues(self, frame: Frame, box: Box, score: float) -> Cues:
+        survey = survey_about(frame, box)
+        return Cues(best_likeness(survey, self.views), _colour(self.palette, survey), max(score, 0.0))
+
+    def learn(self, frame: Frame, box: Box, score: float) -> None:
+        survey, cues = survey_about(frame, box), self.cues(frame, box, score)
+        view = central_view(survey)
+        self.sightings += 1
+        for age, rate in _RATES.items():
+            self.views[age] = unit(self.views[age] + np.float32(rate) * (view - self.views[age]))
+        for age, period in _PERIODS.items():
+            if self.sightings % period == 0:
+                self.views[age] = self.views[QUICK]
+        if self.sightings % _COLOUR_EVERY == 0:
+            COLOURS.learn(self.palette, survey.bins, _PLACE, _COLOUR_EVERY)
+        rate = max(1 / self.sightings, _LEVEL_RATE)
+        self.usual = Cues(*(old + rate * (new - old) for old, new in zip(self.usual, cues, strict=True)))
+
+
+def survey_about(frame: Frame, box: Box) -> Survey:
+    return frame.view((Survey, box), lambda: Survey.of(frame, box.grown(_CELLS / BOX_CELLS), _CELLS, _CELLS))
+
+
+def central_view(survey: Survey) -> Floats:
+    return unit(survey.structure[:, _MARGIN:-_MARGIN, _MARGIN:-_MARGIN])
+
+
+def best_likeness(survey: Survey, views: Floats) -> float:
+    """To any of the views, within a cell of the survey's middle."""
+    return float(likeness(np.ascontiguousarray(survey.structure[:, 1:-1, 1:-1]), views).max())
+
+
+def _colour(palette: Palette, survey: Survey) -> float:
+    core = COLOURS.odds(palette, survey.bins)[_CORE, _CORE]
+    return float(core.sum()) / core.size
