@@ -20,9 +20,7 @@ Content = Pixels | bytes | Picture | Packet | Nv12
 
 @dataclass(frozen=True)
 class Frame:
-    """A picture with what goes with it. A `Picture` or `Packet` brings its own timestamp, and a `Picture` its index
-    as the label, unless one is given here.
-    """
+    """A picture with what goes with it. An item from a source brings its timestamp, and its index as the label."""
 
     content: Content
     _: KW_ONLY

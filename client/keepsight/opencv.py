@@ -1,5 +1,7 @@
 """A stand-in for `cv2.Tracker`, in process or through a server."""
 
+import asyncio
+import threading
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -25,7 +27,7 @@ class Tracker:
     ) -> None:
         self.result: Any = None
         resources = ExitStack()
-        self.close = weakref.finalize(self, resources.close)
+        self.close = weakref.finalize(self, _release, resources)
         """Ends the server's session, which otherwise happens when the tracker is dropped."""
         self._step = _remote(resources, server, api_key, name, options) if server else _local(name, options)
 
@@ -50,6 +52,16 @@ class Tracker:
 
 
 Step = Callable[[Pixels, Sequence[float] | None], Any]
+
+
+def _release(resources: ExitStack) -> None:
+    """The collector may run on the client's own event loop, which cannot wait for itself."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        resources.close()
+    else:
+        threading.Thread(target=resources.close).start()
 
 
 def _local(name: str | None, options: dict[str, Any]) -> Step:

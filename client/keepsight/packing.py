@@ -95,7 +95,7 @@ def _header(frame: Frame, number: int) -> FrameHeader:
     content, timestamp, label = frame.content, frame.timestamp, frame.label
     if timestamp is None and isinstance(content, Picture | Packet):
         timestamp = content.timestamp
-    if label is None and isinstance(content, Picture):
+    if label is None and isinstance(content, Picture | Packet):
         label = content.index
     return FrameHeader(
         frame=number,

@@ -9,6 +9,7 @@ import pytest
 
 from keepsight.sources import VideoFile
 from tests.support.footage import ffmpeg, moving_patch, true_box, write_images, write_video
+from tests.support.link import Link
 from tests.support.shared_server import KEY, server_url
 from tests.support.track_command import box_text, on_target, rows, track
 
@@ -65,6 +66,24 @@ def test_a_server_gives_the_same_rows_as_this_process(clip, tmp_path, kind):
     here = track(*arguments).stdout
     assert here == track(*arguments, "--server", server_url(), "--api-key", KEY).stdout
     assert [row["target"] for row in rows(here)] == ["1", "2"] * (50 if kind == "video" else 35)
+
+
+@pytest.mark.parametrize(
+    ("change", "relayed"),
+    [
+        ([], True),
+        (["-c:v", "libx265", "-preset", "ultrafast", "-x265-params", "keyint=12:log-level=none:pools=1"], True),
+        (["-metadata:s:v", "rotate=180"], False),
+        (["-c:v", "mpeg4"], False),
+    ],
+)
+def test_a_whole_file_is_relayed_undecoded_where_that_gives_the_same_rows(clip, tmp_path, change, relayed):
+    ffmpeg("-i", clip, "-c:v", "copy", *change, tmp_path / "copy.mp4")
+    (tmp_path / "fixes.csv").write_text("frame,target,x,y,w,h\n5,late,20,30,60,50\n")
+    arguments = [tmp_path / "copy.mp4", "--box", BOX, "--corrections", tmp_path / "fixes.csv"]
+    with Link(server_url()) as link:
+        assert track(*arguments, "--server", link.url, "--api-key", KEY).stdout == track(*arguments).stdout
+    assert (link.bytes_up < 2 * (tmp_path / "copy.mp4").stat().st_size + 20_000) == relayed
 
 
 def test_window_mode_follows_the_target(plain):

@@ -1,12 +1,14 @@
 """Image files and video frames as upright BGR pixels."""
 
 import io
+from contextlib import suppress
 
 import av
 import numpy as np
+import simplejpeg
 from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import VideoReformatter
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from keepsight.sources.picture import Pixels
 from keepsight_proto.errors import KeepsightError
@@ -15,6 +17,9 @@ from keepsight_proto.errors import KeepsightError
 def decode_image(data: bytes, name: str = "The image") -> Pixels:
     try:
         image: Image.Image = Image.open(io.BytesIO(data))
+        if image.format == "JPEG" and image.mode == "RGB" and image.getexif().get(ExifTags.Base.Orientation, 1) == 1:
+            with suppress(ValueError):  # Twice as quick as Pillow, which is left the irregular files.
+                return np.asarray(simplejpeg.decode_jpeg(data, "BGR"))
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith("I"):
             image = _narrow(image)

@@ -5,16 +5,15 @@ import time
 from collections.abc import Iterator
 from functools import partial
 from itertools import count
-from typing import Literal
 from urllib.parse import urlsplit
 
 import av
-from av.bitstream import BitStreamFilterContext
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from keepsight.retry import PATIENCE_S
 from keepsight.sources.decoding import decode_image, upright
+from keepsight.sources.packets import RELAYED_CODECS, VideoPacket, annex_b
 from keepsight.sources.picture import Packet, Picture
 from keepsight_proto.errors import KeepsightError
 
@@ -22,7 +21,6 @@ logger = logging.getLogger(__name__)
 
 SCHEMES = ("rtsp", "rtsps", "http", "https")
 RETRY_PAUSE_S = 0.5
-RELAYED_CODECS: dict[str, Literal["h264", "h265"]] = {"h264": "h264", "hevc": "h265"}
 # TCP loses no packets, and FFmpeg would otherwise study the stream for seconds before the first frame.
 FFMPEG_OPTIONS = {"rtsp_transport": "tcp", "analyzeduration": "100000", "fpsprobesize": "0", "tls_verify": "1"}
 
@@ -101,11 +99,9 @@ def _connection(
         for data in (bytes(packet) for packet in container.demux(stream) if packet.size):
             yield Picture(next(numbers), clock.read(time.monotonic()), partial(decode_image, data), encoded=data)
     elif relay and name in RELAYED_CODECS:
-        annex_b = BitStreamFilterContext(f"{name}_mp4toannexb,dump_extra", stream)
-        for packet in _from_keyframe(container, stream):
-            for unit in annex_b.filter(packet):
-                timestamp = clock.read(float((unit.pts or 0) * (stream.time_base or 0)))
-                yield Packet(RELAYED_CODECS[name], bytes(unit), timestamp, unit.is_keyframe)
+        for unit in annex_b(_from_keyframe(container, stream), stream):
+            timestamp = clock.read(float((unit.pts or 0) * (stream.time_base or 0)))
+            yield Packet(RELAYED_CODECS[name], bytes(unit), timestamp, unit.is_keyframe)
     else:
         reformatter = VideoReformatter()
         for packet in _from_keyframe(container, stream):
@@ -113,7 +109,7 @@ def _connection(
                 yield Picture(next(numbers), clock.read(frame.time or 0), partial(upright, frame, reformatter))
 
 
-def _from_keyframe(container: InputContainer, stream: av.VideoStream) -> Iterator["av.Packet[av.VideoStream]"]:
+def _from_keyframe(container: InputContainer, stream: av.VideoStream) -> Iterator[VideoPacket]:
     """Packets that can be decoded: those from the first keyframe on, and not shown before it."""
     first_pts, latest_pts = None, -1
     for packet in container.demux(stream):

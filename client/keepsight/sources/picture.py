@@ -40,3 +40,5 @@ class Packet:
     timestamp: float
     """Presentation time in seconds. With B-frames it does not rise from packet to packet."""
     keyframe: bool
+    index: int | None = None
+    """The number of its frame in a file. A camera's packet has none until it is decoded."""

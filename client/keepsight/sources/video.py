@@ -3,18 +3,21 @@
 import logging
 from bisect import bisect_left, bisect_right
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property, partial
 from itertools import pairwise
 from os import PathLike
 from pathlib import Path
+from typing import cast
 
 import av
+import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from keepsight.sources.decoding import upright
-from keepsight.sources.picture import Picture
+from keepsight.sources.packets import RELAYED_CODECS, annex_b
+from keepsight.sources.picture import Packet, Picture
 from keepsight_proto.errors import KeepsightError
 
 logger = logging.getLogger(__name__)
@@ -53,6 +56,31 @@ class VideoFile:
             stretch = list(self._forwards(indices[first : first + self._buffer_frames][::-1]))
             while stretch:
                 yield stretch.pop()
+
+    def packets(self) -> Generator[Packet, None, None]:
+        """The whole file undecoded, for the service. Ask `is_relayable` first."""
+        with self._open() as (container, stream):
+            codec = RELAYED_CODECS[stream.codec_context.name]
+            for unit in annex_b(container.demux(stream), stream):
+                timestamp = float(((unit.pts or 0) - self._start) * (stream.time_base or 0))
+                yield Packet(codec, bytes(unit), timestamp, unit.is_keyframe, bisect_left(self._times, unit.pts or 0))
+
+    def is_relayable(self) -> bool:
+        """Whether the service would decode the packets to the pixels that `read` gives.
+
+        Rotation and colour may be stated in the container alone, so the first picture is decoded both ways.
+        """
+        with self._open() as (_, stream):
+            name, trimmed = stream.codec_context.name, any(entry.is_discard for entry in stream.index_entries)
+        if name not in RELAYED_CODECS or trimmed or not self._times:
+            return False
+        decoder = cast(av.VideoCodecContext, av.CodecContext.create(name, "r"))
+        with closing(self.packets()) as packets, suppress(av.FFmpegError, StopIteration, ValueError):
+            first = next(packets)
+            (bare,) = decoder.decode(av.Packet(first.data)) + decoder.decode(None)
+            pixels = bare.to_ndarray(format="bgr24")
+            return first.index == 0 and np.array_equal(pixels, next(self.read([0])).pixels)
+        return False
 
     @cached_property
     def _count(self) -> int:

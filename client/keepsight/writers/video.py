@@ -32,7 +32,7 @@ class VideoWriter:
         self._last_tick = -1
         with self._named_errors():
             self._container = av.open(f"file:{path}", "w", options={"movflags": "+faststart"})
-            options = {"preset": "veryfast", "crf": "20", "bf": "0"}
+            options = {"preset": "superfast", "crf": "21", "bf": "0"}
             self._stream = self._container.add_stream("libx264", Fraction(self.fps).limit_denominator(1001), options)
         codec = self._stream.codec_context
         codec.time_base, codec.pix_fmt, codec.color_range = TICK_S, "yuv420p", ColorRange.MPEG

@@ -21,7 +21,7 @@ from keepsight_cli.tracking.legs import Engine, Leg
 from keepsight_cli.tracking.outputs import STANDARD_OUTPUT, Destinations, Outputs
 from keepsight_cli.tracking.plan import Span, plan_clip, scripted
 from keepsight_cli.tracking.remote import remote_engine
-from keepsight_cli.tracking.runs import Progress, chosen, kept_up, run_camera, run_clip
+from keepsight_cli.tracking.runs import Progress, chosen, kept_up, run_camera, run_clip, run_relayed
 from keepsight_proto.errors import KeepsightError
 from keepsight_proto.stream import Mode, Result
 from keepsight_proto.targets import Target
@@ -98,13 +98,16 @@ class Job:
             signal.signal(signal.SIGTERM, handler)
 
     def _clip(self, clip: VideoFile | ImageFolder) -> None:
-        plan = plan_clip(self.span, self.marks, self.corrections, len(clip))
+        method, plan = self.method, plan_clip(self.span, self.marks, self.corrections, len(clip))
         with (
-            self.method.engine("every_frame") as engine,
+            method.engine("every_frame") as engine,
             Outputs(self.destinations, clip.fps, len(clip)) as outputs,
             self._progress(len(plan)) as progress,
         ):
-            missed = run_clip(clip, plan, engine, outputs, progress)
+            if isinstance(clip, VideoFile) and method.servers and not (method.window or method.jpeg_quality):
+                missed = run_relayed(clip, plan, engine, outputs, progress)
+            else:
+                missed = run_clip(clip, plan, engine, outputs, progress)
         if missed:
             raise KeepsightError("invalid_frame", f"Frames left out: {_listed(missed)}. The others are written.")
 

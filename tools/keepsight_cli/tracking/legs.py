@@ -49,7 +49,7 @@ class Leg:
         with closing(self.engine(self._frames(items))) as replies:
             for shown, reply in enumerate(replies):
                 sent = self._sent.pop(reply.frame)
-                # A packet's place in the video is known only once it leaves the decoder.
+                # A camera packet's place in the video is known only once it leaves the decoder.
                 index = shown if sent.index is None else sent.index
                 if isinstance(reply, Result):
                     targets = [_reversed(target) for target in reply.targets] if self.backward else reply.targets
@@ -60,7 +60,7 @@ class Leg:
     def _frames(self, items: Iterable[Picture | Packet]) -> Iterator[Frame]:
         for number, item in enumerate(items):
             picture = item if isinstance(item, Picture) else None
-            index = picture.index if picture else number
+            index = number if item.index is None else item.index
             changes = self.script.get(index, {})
             if picture and (fault := _fault(picture)):
                 self._miss(index, fault, bool(changes))
@@ -70,7 +70,7 @@ class Leg:
             self._active = self._active.difference(ended).union(marks)
             kept = picture if self.keep_pictures else None
             name = picture.name if picture else None
-            self._sent[number] = _Sent(index if picture else None, item.timestamp, name, kept, bool(changes))
+            self._sent[number] = _Sent(item.index, item.timestamp, name, kept, bool(changes))
             # Trackers step by time, which must rise.
             timestamp = -item.timestamp if self.backward and item.timestamp else item.timestamp
             yield Frame(item, timestamp=timestamp, targets=list(marks.values()), remove=ended, number=number)

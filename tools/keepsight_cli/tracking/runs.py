@@ -11,7 +11,7 @@ from typing import Protocol, TypeVar
 
 import msgspec
 
-from keepsight.sources import Packet, Picture, newest
+from keepsight.sources import Packet, Picture, VideoFile, newest
 from keepsight_cli.tracking.corrections import Script
 from keepsight_cli.tracking.legs import Engine, Leg
 from keepsight_cli.tracking.outputs import Outputs
@@ -40,6 +40,17 @@ def run_clip(clip: Clip, plan: Plan, engine: Engine, outputs: Outputs, progress:
         leg = Leg(engine, plan.script, missed, outputs.wants_pictures)
         _run(_pictures(clip, plan.forward, plan.script), leg, outputs, progress)
     return missed
+
+
+def run_relayed(video: VideoFile, plan: Plan, engine: Engine, outputs: Outputs, progress: Progress) -> Counter[str]:
+    """As `run_clip`, but leaves the decoding to the server if the plan allows, which sends a hundredth of the bytes."""
+    # Packets come out of order, so which targets there are to end is not known as they are sent.
+    ends_targets = any(None in changes.values() for changes in plan.script.values())
+    if len(plan.forward) < len(video) or ends_targets or outputs.wants_pictures or not video.is_relayable():
+        return run_clip(video, plan, engine, outputs, progress)
+    leg = Leg(engine, plan.script)
+    _run(video.packets(), leg, outputs, progress)
+    return leg.missed
 
 
 def run_camera(items: Iterable[Picture | Packet], leg: Leg, outputs: Outputs, progress: Progress) -> None:
