@@ -5,17 +5,22 @@ A point is the complex number x + iy, in pixels from its view's centre, so a sim
 
 import cmath
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from keepsight_tracking.arrays import Flags, Floats, Pixels
+from keepsight_tracking.box import Box
 
 Points = NDArray[np.complex64]
 
 _MIN_SPAN_PX = 2.0
+_EXACT_PX = 0.02
+_REWEIGHTINGS = 3
+_MEAN_SHIFTS = 2
+_MOST_SEEDS = 32
 
 
 class Similarity(NamedTuple):
@@ -35,11 +40,11 @@ class Matches(NamedTuple):
     before: Points
     after: Points
 
-    def where(self, kept: Flags) -> "Matches":
+    def where(self, kept: Flags | NDArray[np.intp]) -> "Matches":
         return Matches(self.before[kept], self.after[kept])
 
     def misfit_px(self, motion: Similarity) -> Floats:
-        return np.abs(self.after - motion.apply(self.before))
+        return cast(Floats, np.abs(self.after - motion.apply(self.before)))
 
 
 def as_xy(points: Points) -> Floats:
@@ -56,6 +61,11 @@ def from_pixels(pixels: Any, view: Pixels) -> Points:
     """The inverse of `to_pixels`."""
     centred = np.asarray(pixels, np.float32) - np.float32((len(view) - 1) / 2)
     return centred.reshape(-1).view(np.complex64)
+
+
+def inside(points: Points, inner: Box) -> Flags:
+    """Which points lie in a box in the middle of the view."""
+    return (np.abs(points.real) <= inner.width / 2) & (np.abs(points.imag) <= inner.height / 2)
 
 
 def median(values: Floats) -> float:
@@ -95,6 +105,31 @@ def ransac_motion(matches: Matches, tolerance_px: float) -> Similarity:
     if fit is None or not np.isfinite(fit).all():
         return Similarity()
     return Similarity(complex(fit[0, 2], fit[1, 2]), complex(fit[0, 0], fit[1, 0]))
+
+
+def reweighted_motion(matches: Matches) -> Similarity:
+    """The similarity of least Cauchy loss, by reweighted least squares from the median shift."""
+    shifts = matches.after - matches.before
+    motion = Similarity(complex(median(shifts.real), median(shifts.imag)))
+    for _ in range(_REWEIGHTINGS):
+        misfit_px = matches.misfit_px(motion)
+        weights = 1 / (1 + (misfit_px / (median(misfit_px) + _EXACT_PX)) ** 2)
+        weights /= weights.sum()
+        start, end = complex(weights @ matches.before), complex(weights @ matches.after)
+        arms = matches.before - start
+        turn = complex(np.vdot(weights * arms, matches.after - end) / np.vdot(weights * arms, arms))
+        motion = Similarity(end - turn * start, turn)
+    return motion
+
+
+def densest(votes: Points, radius_px: float) -> Flags:
+    """The votes within `radius_px` of their mode, found by mean shift from the one with most neighbours."""
+    seeds = votes[:: 1 + len(votes) // _MOST_SEEDS]
+    neighbours = np.abs(seeds[:, None] - votes) < radius_px
+    near: Flags = neighbours[neighbours.sum(axis=1).argmax()]
+    for _ in range(_MEAN_SHIFTS):
+        near = np.abs(votes - votes[near].mean()) < radius_px
+    return near
 
 
 @cache

@@ -7,12 +7,10 @@ import numpy as np
 from keepsight_tracking.arrays import Pixels
 from keepsight_tracking.box import Box
 from keepsight_tracking.motion.matches import Points, median, median_motion
-from keepsight_tracking.motion.sparse_flow import UNTRACKED_PX, likeness, round_trip
-from keepsight_tracking.representation.viewport import Viewport
+from keepsight_tracking.motion.sparse_flow import UNTRACKED_PX, VIEWPORT, likeness, round_trip
 from keepsight_tracking.search.consensus import MIN_POINTS, NO_AGREEMENT, Agreement, PointConsensus, grid
 
 GRID_POINTS = 10
-_VIEWPORT = Viewport(size_px=112, side_px=40)
 _FAILURE_PX = 8.0
 
 
@@ -43,4 +41,4 @@ class ReliableGrid:
 
 
 def median_flow(across: int = GRID_POINTS) -> PointConsensus:
-    return PointConsensus(_VIEWPORT, ReliableGrid(across))
+    return PointConsensus(VIEWPORT, ReliableGrid(across))

@@ -114,4 +114,4 @@ def grid(inner: Box, across: int) -> Points:
 def _in_picture(points: Points, viewport: Viewport, box: Box) -> Floats:
     inner = viewport.inner(box)
     zoom = np.array([box.width / inner.width, box.height / inner.height], np.float32)
-    return as_xy(points) * zoom + np.array(box.centre, np.float32)
+    return np.asarray(as_xy(points) * zoom + box.centre, np.float32)
