@@ -52,8 +52,8 @@ def _sentinel(scheme: str, rest: str, options: dict[str, Any]) -> Redis:
         master.pop(key, None)
     tls = {"ssl": True, **{k: v for k, v in master.items() if k.startswith("ssl_")}} if scheme == "rediss" else {}
     addresses = [urlsplit(f"//{host}") for host in hosts.split(",")]
-    sentinel = Sentinel(  # type: ignore[no-untyped-call]
-        [(address.hostname, address.port or _SENTINEL_PORT) for address in addresses],
+    sentinel = Sentinel(
+        [(address.hostname or "", address.port or _SENTINEL_PORT) for address in addresses],
         sentinel_kwargs={**options, **tls, "password": dict(parse_qsl(parts.query)).get("sentinel_password")},
     )
     client: Redis = sentinel.master_for(unquote(name), **{**options, **master, **tls})

@@ -68,7 +68,7 @@ class FrameHeader(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True
 
 
 class Timing(msgspec.Struct, frozen=True):
-    """Where a frame's time went in the worker."""
+    """How long a frame waited in the worker, and the CPU time that it took."""
 
     queue_ms: float
     decode_ms: float

@@ -87,7 +87,9 @@ class Host:
         if session_id not in self.seats and session_id not in self._restoring:
             self._restoring[session_id] = spawn(self._restore(session_id))
             self._restoring[session_id].add_done_callback(lambda _: self._restoring.pop(session_id))
-        found = self.seats.get(session_id) or await asyncio.shield(self._restoring[session_id])
+        found = (
+            self.seats[session_id] if session_id in self.seats else await asyncio.shield(self._restoring[session_id])
+        )
         # Once its last checkpoint is being written, a session takes nothing new.
         return Moved() if isinstance(found, Seat) and found.holds & {"moving", "gone"} else found
 

@@ -22,7 +22,7 @@ class Probe(asyncio.Protocol):
         self._transport = transport
         self._settings = settings
         self._ready = ready
-        self._parser = httptools.HttpRequestParser(self)  # type: ignore[arg-type]
+        self._parser = httptools.HttpRequestParser(self)
         self._received = 0
         self._path = b""
         self._key = b""

@@ -11,6 +11,7 @@ import socket
 import sys
 import time
 from collections.abc import Callable, Coroutine
+from typing import Any
 
 from keepsight_cluster.directory import Directory
 from keepsight_cluster.network import authority
@@ -65,13 +66,18 @@ async def run_worker(
     server = await loop.create_server(lambda: Visitor(door), sock=listener, backlog=2048)
 
     first = [catalogue.resolve(name, {}).name for name in (None, *settings.warm)]
-    stopping = asyncio.ensure_future(stop.wait())
-    await asyncio.wait([stopping, asyncio.gather(*map(host.warmup.ready, first))], return_when="FIRST_COMPLETED")
+    stopping: asyncio.Future[Any] = asyncio.ensure_future(stop.wait())
+    warming: asyncio.Future[Any] = asyncio.gather(*map(host.warmup.ready, first))
+    await asyncio.wait([stopping, warming], return_when="FIRST_COMPLETED")
     if stop.is_set():
         return
     gc.freeze()  # the libraries' objects live for ever, and sweeping them would stall a frame
     door.warm = True
-    duties = [backstage.run(upkeep.hold_lease()), spawn(upkeep.tend()), spawn(mover.rebalance())]
+    duties: list[asyncio.Future[Any]] = [
+        backstage.run(upkeep.hold_lease()),
+        spawn(upkeep.tend()),
+        spawn(mover.rebalance()),
+    ]
     log.info("Ready", extra={"worker": identity.id, "address": authority(identity.host, identity.port)})
     await asyncio.wait([stopping, *duties], return_when="FIRST_COMPLETED")
 

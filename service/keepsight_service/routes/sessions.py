@@ -35,7 +35,7 @@ async def create_session(request: Request) -> Response:
         viewer_digest=digest(viewer_token),
         name=asked.name,
         tracker=_tracker(gateway.fleet, asked.tracker),
-        options=asked.options,
+        options=_options(asked.options),
         mode=asked.mode,
         ttl_s=asked.ttl_s,
         decode_reduction=asked.decode_reduction,
@@ -92,6 +92,15 @@ def _tracker(fleet: Fleet, asked: str | None) -> str:
     if not any(asked in worker.cost_ms for worker in fleet.workers.values()):
         names = ", ".join(sorted(fleet.usable[0].cost_ms))
         raise KeepsightError("unknown_tracker", f"There is no tracker {asked!r}. Choose from: {names}.")
+    return asked
+
+
+def _options(asked: dict[str, Any]) -> dict[str, Any]:
+    """The worker checks them, but first they must fit on the link, whose integers have 64 bits."""
+    try:
+        msgspec.msgpack.encode(asked)
+    except (OverflowError, RecursionError):
+        raise KeepsightError("invalid_options", "An option's value is out of range.") from None
     return asked
 
 

@@ -58,7 +58,7 @@ async def _serve(socket: WebSocket, session_id: str, kind: type[Relay]) -> None:
 def _resume_from(socket: WebSocket) -> int | None:
     text = socket.query_params.get("resume_from")
     try:
-        return None if text is None else parse(text.encode(), FrameNumber, "")  # type: ignore[arg-type]
+        return None if text is None else parse(text.encode(), FrameNumber, "")
     except KeepsightError:
         raise KeepsightError("invalid_request", "resume_from is a frame number.") from None
 

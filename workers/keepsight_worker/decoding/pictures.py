@@ -34,7 +34,7 @@ class PictureDecoder:
             else:
                 pixels, size = self._raw(picture, header)
             small = _grey(self._file(thumbnail, _MAX_THUMBNAIL_PIXELS, 1)[0]) if thumbnail else None
-        except (ValueError, struct.error, cv2.error) as error:
+        except (ValueError, KeyError, struct.error, cv2.error) as error:
             raise KeepsightError("invalid_frame", f"The picture is damaged: {str(error).strip()[:200]}.") from None
         scale = 1 / round(max(size) / max(pixels.shape[:2]))
         if (crop := header.crop) is None:
@@ -52,7 +52,8 @@ class PictureDecoder:
             jpeg = Jpeg(data)
             size = _within_limit(*jpeg.size, max_pixels)
             return jpeg.decode(reduction), size
-        _within_limit(*(struct.unpack_from(">II", data, 16) if kind == "image/png" else _webp_size(data)), max_pixels)
+        width, height = struct.unpack_from(">II", data, 16) if kind == "image/png" else _webp_size(data)
+        _within_limit(width, height, max_pixels)
         pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
         if pixels is None:
             raise ValueError(f"it cannot be read as {kind}")
@@ -60,7 +61,7 @@ class PictureDecoder:
             # Cameras put 10, 12 or 14 bits in 16. The scale only widens, so that brightness does not flicker.
             used = int(pixels.max()).bit_length()
             self.bit_depth = max(self.bit_depth, used + used % 2)
-            pixels = (pixels >> (self.bit_depth - 8)).astype(np.uint8)
+            pixels = np.right_shift(pixels, self.bit_depth - 8).astype(np.uint8)
         return cast(Pixels, pixels), (pixels.shape[1], pixels.shape[0])
 
     def _raw(self, data: Bytes, header: FrameHeader) -> tuple[Pixels, tuple[int, int]]:

@@ -6,7 +6,6 @@ from functools import partial
 from typing import cast
 
 import av
-from av.video.codeccontext import VideoCodecContext
 from av.video.reformatter import VideoReformatter
 
 from keepsight_proto.envelope import Bytes
@@ -30,7 +29,7 @@ class VideoDecoder:
     def __init__(self, codec: str, max_pixels: int) -> None:
         self.codec = codec
         self.restart_frame: int | None = None
-        self._context = cast(VideoCodecContext, av.CodecContext.create("hevc" if codec == "h265" else "h264", "r"))
+        self._context = av.CodecContext.create("hevc" if codec == "h265" else "h264", "r")
         self._context.thread_count = 1
         self._context.options = {"max_pixels": str(max_pixels)}
         self._reformatter = VideoReformatter()

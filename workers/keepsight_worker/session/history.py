@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from dataclasses import dataclass
+from itertools import dropwhile
 
 from msgspec.structs import replace
 
@@ -79,8 +80,8 @@ class History:
         """From `frame` to the present; or, for None, the latest picture if it is whole."""
         if frame is None:
             return [self._whole] if self._whole and self._shots and self._shots[-1] is self._whole else []
-        shots = [shot for shot in self._shots if shot.frame >= frame]
-        if not shots or shots[0].frame != frame:
+        shots = list(dropwhile(lambda shot: shot.frame != frame, self._shots))  # video's numbers are out of order
+        if not shots:
             raise KeepsightError(
                 "frame_unavailable", f"Frame {frame} is not among the recent pictures; use a newer one."
             )

@@ -49,7 +49,7 @@ class Packets:
         return self._decode(job)
 
     def _decode(self, job: Job) -> list[tuple[Job, Fate]]:
-        began, settled = time.perf_counter(), []
+        began, settled = time.thread_time(), []
         if self._decoder and self._decoder.codec != job.header.format:
             settled += self._decoder.flush()
             self._decoder = None
@@ -58,5 +58,5 @@ class Packets:
         if job.header.flush:
             settled += self._decoder.flush()
         self._last_fed = job.frame
-        job.decode_s = time.perf_counter() - began
+        job.decode_s = time.thread_time() - began
         return [(self._inside.pop(frame), fate) for frame, fate in settled if frame in self._inside]

@@ -135,10 +135,10 @@ class Session:
         return [answer]
 
     def _tracked(self, job: Job, decode: Callable[[], Frame]) -> Answer:
-        header, began = job.header, time.perf_counter()
+        header, waited_s, began = job.header, time.perf_counter() - job.arrived, time.thread_time()
         try:
             frame = decode()
-            decoded = time.perf_counter()
+            decoded = time.thread_time()
             targets = self.roll.step(frame, header)
         except KeepsightError as error:
             return Answer(job, "error", _error_reply(job, error))
@@ -148,7 +148,7 @@ class Session:
                 "internal_error", "The tracker failed on this frame; the worker's log has the cause."
             )
             return Answer(job, "error", _error_reply(job, fault))
-        spans_s = began - job.arrived - job.decode_s, decoded - began + job.decode_s, time.perf_counter() - decoded
+        spans_s = max(waited_s - job.decode_s, 0), decoded - began + job.decode_s, time.thread_time() - decoded
         timing = Timing(*(round(span * 1000, 3) for span in spans_s))
         result = Result(job.frame, targets, timing, header.timestamp, header.label)
         if header.lookahead:

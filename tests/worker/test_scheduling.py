@@ -1,0 +1,81 @@
+import asyncio
+import time
+
+import pytest
+
+from keepsight_cluster.placement import expected_load, ranked
+from keepsight_worker import warmup
+from keepsight_worker.scheduler import Scheduler, Share
+from tests.support.plain_client import worker_info
+
+
+class Runner:
+    """Its turns take time only on the test's own clock."""
+
+    def __init__(self, clock, order, cost_s, turns):
+        self.clock, self.order, self.cost_s, self.turns = clock, order, cost_s, turns
+
+    @property
+    def runnable(self):
+        return self.turns > 0
+
+    def take_turn(self):
+        self.clock[0] += self.cost_s
+        self.turns -= 1
+        self.order.append(self)
+        return False
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
+    return now
+
+
+async def run(scheduler, *runners):
+    for runner in runners:
+        scheduler.wake(Share(runner))
+    while any(runner.runnable for runner in runners):
+        await asyncio.sleep(0)
+
+
+async def test_a_costly_session_gets_equal_time_and_not_equal_turns(clock):
+    order = []
+    heavy, light = Runner(clock, order, 0.1, 20), Runner(clock, order, 0.001, 500)
+    await run(Scheduler(), heavy, light)
+    assert order[:505].count(heavy) in (5, 6)
+
+
+async def test_a_newcomer_has_no_savings_to_hold_the_core_with(clock):
+    order, scheduler = [], Scheduler()
+    old, new = Runner(clock, order, 0.01, 200), Runner(clock, order, 0.01, 50)
+    scheduler.wake(Share(old))
+    while old.turns > 100:
+        await asyncio.sleep(0)
+    await run(scheduler, new)
+    assert order[100:120].count(old) >= 9
+
+
+def test_placement_counts_load_reservations_promises_and_cost():
+    workers = [
+        worker_info(id="busy", load=0.5),
+        worker_info(id="reserved", reserved=0.4),
+        worker_info(id="promised"),
+        worker_info(id="light", load=0.1),
+        worker_info(id="full", full=True),
+        worker_info(id="draining", draining=True),
+        worker_info(id="older release", cost_ms={}),
+    ]
+    order = ranked(workers, "dcf", {"promised": expected_load(cost_ms=2.0, targets=3)})
+    assert [worker.id for worker in order] == ["light", "promised", "reserved", "busy", "full"]
+
+
+@pytest.mark.parametrize("streaming", [True, False])
+async def test_while_streams_run_a_tracker_compiles_in_another_process_first(streaming, monkeypatch, tmp_path):
+    marker, seen = tmp_path / "compiled", []
+    monkeypatch.setattr(warmup, "_COMPILE", f"open({str(marker)!r}, 'w').close()")
+    monkeypatch.setattr(warmup.catalogue, "warm", lambda _: seen.append(marker.exists()))
+    warming = warmup.Warmup(lambda: streaming)
+    await asyncio.gather(warming.ready("static"), warming.ready("static"))
+    assert (seen, warming.warm) == ([streaming], ["static"])
