@@ -1,0 +1,44 @@
+/** The choice of a tracker, and of a second one to compare it with. */
+
+import { byId, partsOf, setText } from "../view/dom.js";
+
+export class TrackerPicker {
+  #parts = partsOf(byId("trackers"));
+  #catalogue = [];
+
+  /** `onPick(lane, name)` gets an empty name when the comparison ends. */
+  constructor(onPick) {
+    this.#selects.forEach((select, lane) => (select.onchange = () => onPick(lane, select.value)));
+  }
+
+  get #selects() {
+    return [this.#parts.first, this.#parts.second];
+  }
+
+  /** The names chosen. The first is undefined, which means the server's default, until the catalogue has come. */
+  get chosen() {
+    const [first, second] = this.#selects.map((select) => select.value);
+    return second ? [first, second] : [first || undefined];
+  }
+
+  /** Fills the lists from the server's catalogue, and returns the default's name. */
+  offer(catalogue) {
+    this.#catalogue = catalogue;
+    for (const family of new Set(catalogue.map((entry) => entry.family))) {
+      const group = Object.assign(document.createElement("optgroup"), { label: family });
+      group.append(...catalogue.filter((entry) => entry.family === family).map(({ name }) => new Option(name, name)));
+      for (const select of this.#selects) select.append(group.cloneNode(true));
+    }
+    return (this.#parts.first.value = catalogue.find((entry) => entry.default).name);
+  }
+
+  /** Shows the trackers that are really in use. */
+  show(names) {
+    this.#selects.forEach((select, lane) => {
+      if (select.value !== (names[lane] ?? "")) select.value = names[lane] ?? "";
+    });
+    const entry = this.#catalogue.find(({ name }) => name === names[0]);
+    setText(this.#parts.summary, entry?.summary ?? "");
+    setText(this.#parts.abilities, entry?.abilities.length ? `Follows ${entry.abilities.join(", ")}` : "");
+  }
+}
