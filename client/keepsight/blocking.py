@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, contextmanager, suppress
 from functools import wraps
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack
@@ -16,6 +17,18 @@ from keepsight_proto.stream import Reply
 Arguments = ParamSpec("Arguments")
 Inner = TypeVar("Inner")
 Answer = TypeVar("Answer")
+
+
+class _Resolver(ThreadPoolExecutor):
+    """Looks up host names. Python stops its pools before exit handlers run, and those still have sessions to end."""
+
+    def submit(self, function: Callable[..., Answer], /, *args: Any, **kwargs: Any) -> Future[Answer]:
+        try:
+            return super().submit(function, *args, **kwargs)
+        except RuntimeError:
+            future: Future[Answer] = Future()
+            future.set_result(function(*args, **kwargs))
+            return future
 
 
 class _Blocking(Generic[Inner]):
@@ -116,6 +129,7 @@ class Client(_Blocking[AsyncClient]):
     ) -> None:
         self._inner = AsyncClient(url, api_key, **link)
         self._loop = asyncio.new_event_loop()
+        self._loop.set_default_executor(_Resolver())
         self._thread = threading.Thread(target=self._loop.run_forever, name="keepsight-client", daemon=True)
         self._thread.start()
 

@@ -14,8 +14,8 @@ from keepsight_proto import envelope
 from keepsight_proto.errors import KeepsightError
 from keepsight_proto.stream import Crop, FrameHeader, Reply, Result, Window
 
-THUMBNAIL_WIDTH_PX = 160
-THUMBNAIL_QUALITY = 50
+THUMBNAIL_SIDE_PX = 64
+THUMBNAIL_QUALITY = 70
 WINDOW_IN_FLIGHT = 4
 
 
@@ -23,7 +23,7 @@ WINDOW_IN_FLIGHT = 4
 class StreamOptions:
     window: bool = False
     """Send only the region that the trackers need."""
-    thumbnail: bool = False
+    thumbnail: bool = True
     """In window mode, add a small view of the whole picture, for trackers that follow the camera's motion."""
     jpeg_quality: int | None = 90
     """For arrays. None sends the pixels as they are."""
@@ -147,8 +147,10 @@ def _jpeg(pixels: Pixels, quality: int) -> bytes:
 
 
 def _thumbnail(pixels: Pixels) -> bytes:
-    """Green stands in for brightness. Each cell is the mean of four samples, which curbs aliasing at little cost."""
-    step = max(1, pixels.shape[1] // (2 * THUMBNAIL_WIDTH_PX))
-    samples = np.atleast_3d(pixels)[step // 2 :: step, step // 2 :: step, pixels.ndim - 2].astype(np.uint16)
-    rows = samples[:-1:2] + samples[1::2]
-    return _jpeg(((rows[:, :-1:2] + rows[:, 1::2]) >> 2).astype(np.uint8), THUMBNAIL_QUALITY)
+    """The picture squeezed square, with green for brightness. A cell is the mean of four samples, to curb aliasing."""
+    rows, columns = (
+        np.arange(1, 4 * THUMBNAIL_SIDE_PX, 2) * side // (4 * THUMBNAIL_SIDE_PX) for side in pixels.shape[:2]
+    )
+    samples = (pixels if pixels.ndim == 2 else pixels[..., 1])[rows[:, None], columns].astype(np.uint16)
+    pairs = samples[::2] + samples[1::2]
+    return _jpeg(((pairs[:, ::2] + pairs[:, 1::2]) >> 2).astype(np.uint8), THUMBNAIL_QUALITY)

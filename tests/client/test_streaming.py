@@ -64,7 +64,7 @@ def test_a_target_is_tracked_lost_and_found_and_the_session_ends_with_the_block(
     ids=["raw bgr", "bgra", "raw grey", "strided grey", "nv12", "file"],
 )
 def test_every_kind_of_input_is_tracked(client, convert, quality, window):
-    with client.track(BOX, jpeg_quality=quality, window=window, thumbnail=True) as stream:
+    with client.track(BOX, jpeg_quality=quality, window=window) as stream:
         results = list(stream.run(map(convert, moving_patch(12, size=(640, 360)))))
     assert on_target(results[-1], 11)
 

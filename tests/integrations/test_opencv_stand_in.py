@@ -1,8 +1,12 @@
+import subprocess
+import sys
+
 import pytest
 
 from keepsight import Client, KeepsightError
 from keepsight.opencv import Tracker
 from tests.support.footage import moving_patch, true_box
+from tests.support.link import Link
 from tests.support.shared_server import KEY, server_url
 
 
@@ -31,3 +35,26 @@ def test_a_dropped_tracker_ends_its_session():
         assert (new.tracker, new.options["long_term"]) == ("static", False)
         del tracker
         assert new.id not in {session.id for session in client.sessions()}
+
+
+def test_a_script_that_just_exits_ends_its_session():
+    # Without a kept connection, ending the session has to look the host up while Python shuts down.
+    script = (
+        "import sys; from keepsight.opencv import Tracker; tracker = Tracker(server=sys.argv[1], api_key=sys.argv[2])"
+    )
+    with Client(server_url(), KEY) as client, Link(server_url()) as link:
+        before = client.sessions()
+        command = [
+            sys.executable,
+            "-uc",
+            f"{script}; print(); input()",
+            link.url.replace("127.0.0.1", "localhost"),
+            KEY,
+        ]
+        with subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        ) as process:
+            process.stdout.readline()
+            link.cut()
+            assert process.communicate(b"\n") == (b"", b"")
+        assert all(session in before for session in client.sessions())

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import count
 from urllib.parse import urlsplit
@@ -105,8 +106,9 @@ def _connection(
     else:
         reformatter = VideoReformatter()
         for packet in _from_keyframe(container, stream):
-            for frame in stream.decode(packet):
-                yield Picture(next(numbers), clock.read(frame.time or 0), partial(upright, frame, reformatter))
+            with suppress(av.InvalidDataError):  # One damaged packet is no reason to reconnect.
+                for frame in stream.decode(packet):
+                    yield Picture(next(numbers), clock.read(frame.time or 0), partial(upright, frame, reformatter))
 
 
 def _from_keyframe(container: InputContainer, stream: av.VideoStream) -> Iterator[VideoPacket]:
