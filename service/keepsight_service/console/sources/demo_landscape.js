@@ -98,7 +98,7 @@ function paintLake(context, random) {
     const ripple = (random() - 0.5) * (3 + row / 5);
     context.drawImage(above, 0, SHORE_Y - 2 - row * 1.7, SIZE.width, 2, ripple - 20, SHORE_Y + row, SIZE.width + 40, 1);
   }
-  fillBand(context, SHORE_Y, SIZE.height, ["#2a2a6640", "#1c205590", "#10153ce0"]);
+  fillBand(context, SHORE_Y, SIZE.height, ["#5a2c6640", "#3c245c90", "#151740e0"]);
   for (let count = 0; count < 70; count++) {
     const down = random();
     const x = SUN.x + (random() - 0.5) * (70 + 190 * down);

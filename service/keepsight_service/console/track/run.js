@@ -184,7 +184,7 @@ export class Run {
     this.meters.reset();
     while (this.#flowing) {
       if (this.#inFlight.length >= MOST_IN_FLIGHT) await this.#inFlight[0];
-      else if (this.#backlog.length) this.#submit(this.#backlog.shift());
+      else if (this.#backlog.length) await this.#launch(this.#backlog.shift());
       else if (this.#exhausted) this.#edit(() => this.#backlog.length || this.#finish());
       else await this.#fetch().catch((error) => this.#halt(error));
     }
@@ -200,6 +200,12 @@ export class Run {
     await this.#fetching;
   }
 
+  /** Frames may wait for the network, which hides its delay. Waiting for the encoder would only add lag. */
+  async #launch(shot) {
+    this.#submit(shot);
+    if (this.lanes[0].stream) await Promise.allSettled([shot.jpeg()]);
+  }
+
   #submit(shot) {
     const startMs = performance.now();
     const lanes = this.lanes.filter((lane) => lane.stream);
@@ -207,7 +213,7 @@ export class Run {
     const flight = Promise.allSettled([replies, this.#inFlight.at(-1)])
       .then(([{ value, reason }]) => (value ? this.#show(lanes, shot, value, startMs) : this.#putBack(shot, reason)))
       .catch((error) => this.#halt(error))
-      .finally(() => this.#inFlight.shift());
+      .finally(() => void this.#inFlight.shift());
     this.#inFlight.push(flight);
     return flight;
   }
