@@ -48,7 +48,7 @@ class NetworkCamera:
         return self._items(relay=True)
 
     def _items(self, relay: bool) -> Iterator[Picture | Packet]:
-        numbers, clock = count(), _Clock()
+        numbers, clock, deadline_s = count(), _Clock(), 0.0
         while True:
             fault = "the stream ended"
             try:
@@ -59,10 +59,11 @@ class NetworkCamera:
             except av.FFmpegError as error:
                 # The error's own text holds the URL, so only its reason goes further.
                 fault = "no answer in time" if isinstance(error, av.ExitError) else str(error.strerror)
-            if clock.heard_s is None or time.monotonic() - clock.heard_s >= self.patience_s:
-                raise KeepsightError("unreadable_source", f"Cannot read the camera at {self.name}: {fault}.")
-            if clock.interrupt():
+            if clock.interrupt() and self.patience_s:
+                deadline_s = time.monotonic() + self.patience_s
                 logger.warning("Reconnecting to the camera at %s: %s.", self.name, fault)
+            elif time.monotonic() >= deadline_s:
+                raise KeepsightError("unreadable_source", f"Cannot read the camera at {self.name}: {fault}.")
             time.sleep(RETRY_PAUSE_S)
 
 
@@ -70,15 +71,15 @@ class _Clock:
     """Joins the clocks of successive connections, each with its own origin, into one."""
 
     def __init__(self) -> None:
-        self.heard_s: float | None = None
+        self._heard_s: float | None = None
         self._latest_s = 0.0
         self._offset_s: float | None = None
 
     def read(self, camera_s: float) -> float:
         now_s = time.monotonic()
         if self._offset_s is None:
-            self._offset_s = self._latest_s + now_s - (self.heard_s or now_s) - camera_s
-        self.heard_s = now_s
+            self._offset_s = self._latest_s + now_s - (self._heard_s or now_s) - camera_s
+        self._heard_s = now_s
         self._latest_s = max(self._latest_s, camera_s + self._offset_s)
         return camera_s + self._offset_s
 
