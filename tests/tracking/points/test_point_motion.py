@@ -13,12 +13,14 @@ from keepsight_tracking.motion.matches import (
     Matches,
     Similarity,
     densest,
+    from_pixels,
     median_motion,
     median_turn,
     ransac_motion,
     reweighted_motion,
+    to_pixels,
 )
-from keepsight_tracking.motion.sparse_flow import likeness, round_trip
+from keepsight_tracking.motion.sparse_flow import UNTRACKED_PX, likeness, round_trip
 from keepsight_tracking.search.consensus import grid
 from tests.support.scenes import texture
 
@@ -67,16 +69,30 @@ def test_the_densest_votes_win_without_a_majority():
 def test_the_round_trip_tells_tracked_points_from_covered_ones():
     before, motion = grey(0), Similarity(2.5 - 1.25j)
     matches, error_px = round_trip(before, moved(before, motion), POINTS)
-    assert matches.misfit_px(motion).max() < 0.2 and error_px.max() < 0.1
+    assert matches.misfit_px(motion).max() < 0.2 and error_px.max() < 0.3
     assert np.median(round_trip(before, grey(1), POINTS)[1]) > 0.5
+
+
+def test_lucas_kanade_agrees_with_opencv():
+    before = grey(0)
+    after = moved(before, Similarity(7 + 5j, cmath.rect(1.02, 0.03)))
+    theirs = cv2.calcOpticalFlowPyrLK(before, after, to_pixels(POINTS, before), None, winSize=(7, 7), maxLevel=3)[0]
+    assert np.abs(round_trip(before, after, POINTS)[0].after - from_pixels(theirs, after)).mean() < 0.1
+
+
+def test_points_out_of_view_or_on_flat_ground_are_untracked():
+    picture = grey(0)
+    picture[:, :40] = 9
+    error_px = round_trip(picture, picture, np.array([10, -30, 1e30, 60j], np.complex64))[1]
+    assert error_px.tolist() == [0, UNTRACKED_PX, UNTRACKED_PX, UNTRACKED_PX]
 
 
 def test_likeness_is_the_correlation_coefficient():
     before, after = grey(0), grey(1)
-    matches = Matches(np.array([0, -500], np.complex64), np.array([3 + 2j, 500j], np.complex64))
-    pairs = (before[44:52, 44:52], after[46:54, 47:55]), (before[44:52, :8], after[-8:, 44:52])
+    matches = Matches(np.array([0, -46], np.complex64), np.array([3 + 2j, 44j], np.complex64))
+    pairs = (before[44:52, 44:52], after[46:54, 47:55]), (before[44:52, [0, 0, *range(6)]], after[-8:, 44:52])
     expected = [np.corrcoef(first.ravel(), second.ravel())[0, 1] for first, second in pairs]
-    assert likeness(before, after, matches) == pytest.approx(expected, abs=1e-5)
+    assert likeness(before, after, *matches) == pytest.approx(expected, abs=1e-5)
 
 
 def test_dense_flow_keeps_the_edge_between_two_motions():

@@ -66,7 +66,7 @@ class FlowField:
         columns, rows = np.rint(to_pixels(points, before)).astype(np.intp).clip(0, len(before) - 1).T
         across, down = self.solver.flow(before, after)[:, rows, columns]
         matches = Matches(points, points + across + np.complex64(1j) * down)
-        score = median(likeness(before, after, matches)) if len(points) else 0.0
+        score = median(likeness(before, after, *matches)) if len(points) else 0.0
         return Agreement(self.fit(matches), matches, score) if score > _LEAST_LIKENESS else NO_AGREEMENT
 
 

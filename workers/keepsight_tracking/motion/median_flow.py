@@ -32,7 +32,7 @@ class ReliableGrid:
         if np.count_nonzero(tracked) < MIN_POINTS:
             return NO_AGREEMENT
         matches, error_px = matches.where(tracked), error_px[tracked]
-        correlations = likeness(before, after, matches)
+        correlations = likeness(before, after, *matches)
         usual_px, usual_correlation = median(error_px), median(correlations)
         reliable = matches.where((error_px <= usual_px) & (correlations >= usual_correlation))
         if len(reliable.before) < MIN_POINTS or usual_px > _FAILURE_PX:

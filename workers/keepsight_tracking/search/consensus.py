@@ -3,7 +3,8 @@
 import cmath
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from functools import lru_cache
+from typing import NamedTuple, Protocol, cast
 
 import numpy as np
 
@@ -107,11 +108,16 @@ def agreed_estimate(viewport: Viewport, around: Box, agreement: Agreement, angle
 
 def grid(inner: Box, across: int) -> Points:
     """The centres of `across` × `across` cells over the core of a box in the middle of its view."""
-    steps = CORE * ((np.arange(across, dtype=np.float32) + 0.5) / across - 0.5)
-    return np.asarray(steps * inner.width + steps[:, None] * (1j * inner.height), np.complex64).ravel()
+    return _grid(round(CORE * inner.width), round(CORE * inner.height), across)
+
+
+@lru_cache(maxsize=256)
+def _grid(width_px: int, height_px: int, across: int) -> Points:
+    steps = (np.arange(across) + 0.5) / across - 0.5
+    return np.asarray(steps * width_px + steps[:, None] * (1j * height_px), np.complex64).ravel()
 
 
 def _in_picture(points: Points, viewport: Viewport, box: Box) -> Floats:
     inner = viewport.inner(box)
-    zoom = np.array([box.width / inner.width, box.height / inner.height], np.float32)
-    return np.asarray(as_xy(points) * zoom + box.centre, np.float32)
+    zoom, centre = np.array([(box.width / inner.width, box.height / inner.height), box.centre], np.float32)
+    return cast(Floats, as_xy(points) * zoom + centre)
