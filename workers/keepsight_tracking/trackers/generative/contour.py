@@ -28,7 +28,7 @@ _BOX_CELLS, _CELLS, _VIEW_CELLS = 40, 64, 104
 _SLACK = _VIEW_CELLS - _CELLS
 _STRIDE = 3
 _ITERATIONS = 12
-_FIRST_ROUNDS = 3
+_FIRST_ROUNDS = 6
 _TARGET_RATE, _BACKGROUND_RATE, _SHAPE_RATE = 0.02, 0.05, 0.05
 _CENTRE_RATE, _SIZE_RATE = 0.5, 0.1
 _FEWEST_CELLS = 16
@@ -78,10 +78,10 @@ class ActiveContour:
         if given is not None and given.sum() >= _FEWEST_CELLS:
             inside = given
         else:
-            prior = 2 * view.inside(mark.box) - 1
+            prior = view.inside(mark.box) - 1
             for _ in range(_FIRST_ROUNDS):
                 odds = 2 * likelihood(view.bins, *_histograms(view, inside)) - 1
-                inside = self._segment(signed_distance(inside), odds, prior) & (prior > 0)
+                inside = self._segment(signed_distance(inside), odds, prior) & (prior == 0)
         level = signed_distance(inside)
         return Outline(*_histograms(view, inside), level, heaviside(level), _moments(inside))
 

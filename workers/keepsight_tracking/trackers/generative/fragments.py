@@ -2,7 +2,8 @@
 
 Strips are compared by the earth mover's distance between grey histograms, read from an integral histogram. Ours
 searches a radius in proportion to the target rather than seven pixels, moves only part of the way to the best of the
-three scales, and lets the histograms adapt slowly; `rate=0` gives the paper's fixed template.
+three scales, asks half of the strips to match, and lets the histograms adapt slowly. `quantile=0.25` and `rate=0`
+give the paper's vote and its fixed template.
 """
 
 from dataclasses import dataclass
@@ -27,7 +28,6 @@ _STRIPS = np.array(
     + [(x, y, x + _LENGTH, y + _THICKNESS) for y, x in _ORIGINS],
     np.int32,
 )
-_QUANTILE = 0.25
 _SCALES = (0.93, 1.075)
 _SCALE_RATE = 0.15
 _POOR_FIT = 1.0
@@ -35,7 +35,8 @@ _POOR_FIT = 1.0
 
 class FragmentsOptions(Options):
     radius: float = Field(default=0.35, ge=0.05, le=1, description="The longest step, as a share of the box.")
-    rate: float = Field(default=0.02, ge=0, le=1, description="How far the histograms move towards each frame's.")
+    quantile: float = Field(default=0.5, ge=0.1, le=0.9, description="The share of the strips that must match.")
+    rate: float = Field(default=0.03, ge=0, le=1, description="How far the histograms move towards each frame's.")
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Fragments:
     """Its state is each strip's cumulative histogram."""
 
     radius_px: int
+    quantile: float
     rate: float
 
     @property
@@ -53,8 +55,8 @@ class Fragments:
         return _describe(frame, mark.box)
 
     def locate(self, state: Floats, frame: Frame, around: Box, tick: Tick) -> Estimate:
-        distance, box = _search(state, frame, around, self.radius_px)
-        trials = [(_search(state, frame, box.grown(scale), 2)[0], scale) for scale in _SCALES]
+        distance, box = self._search(state, frame, around, self.radius_px)
+        trials = [(self._search(state, frame, box.grown(scale), 2)[0], scale) for scale in _SCALES]
         distance, scale = min([(distance, 1.0), *trials], key=lambda trial: trial[0])
         return Estimate(box.grown(scale**_SCALE_RATE), 1 - distance / _POOR_FIT)
 
@@ -65,23 +67,22 @@ class Fragments:
         if self.rate:
             state += self.rate * (_describe(frame, estimate.box) - state)
 
+    def _search(self, template: Floats, frame: Frame, box: Box, radius_px: int) -> tuple[float, Box]:
+        """The best vote within `radius_px` of `box`, in bins, and the box that got it."""
+        side, span = _SIDE + 2 * radius_px, 2 * radius_px + 1
+        table = integral_histogram(frame.grey_crop(box.grown(side / _SIDE), side, side))
+        distances = np.sort(strip_distances(table, template, _STRIPS, span), axis=-1)
+        votes = distances[..., int(self.quantile * len(_STRIPS))] / (_THICKNESS * _LENGTH)
+        offsets = np.square(np.arange(span) - radius_px)
+        row, column = divmod(int((votes + 1e-6 * (offsets[:, None] + offsets)).argmin()), span)  # a tie stays put
+        shift = (column - radius_px) * box.width / _SIDE, (row - radius_px) * box.height / _SIDE
+        return float(votes[row, column]), box.moved(*shift)
+
 
 def _describe(frame: Frame, box: Box) -> Floats:
     table, (left, top, right, bottom) = integral_histogram(frame.grey_crop(box, _SIDE, _SIDE)), _STRIPS.T
     counts: Floats = table[bottom, right] - table[top, right] - table[bottom, left] + table[top, left]
     return counts
-
-
-def _search(template: Floats, frame: Frame, box: Box, radius_px: int) -> tuple[float, Box]:
-    """The best vote within `radius_px` of `box`, in bins, and the box that got it."""
-    side, span = _SIDE + 2 * radius_px, 2 * radius_px + 1
-    table = integral_histogram(frame.grey_crop(box.grown(side / _SIDE), side, side))
-    distances = np.sort(strip_distances(table, template, _STRIPS, span), axis=-1)
-    votes = distances[..., int(_QUANTILE * len(_STRIPS))] / (_THICKNESS * _LENGTH)
-    offsets = np.square(np.arange(span) - radius_px)
-    row, column = divmod(int((votes + 1e-6 * (offsets[:, None] + offsets)).argmin()), span)  # a tie stays put
-    shift = (column - radius_px) * box.width / _SIDE, (row - radius_px) * box.height / _SIDE
-    return float(votes[row, column]), box.moved(*shift)
 
 
 @kernel
@@ -117,9 +118,9 @@ def strip_distances(table: Floats, template: Floats, strips: Ints, span: int) ->
 ENTRY = Entry(
     summary="Histograms of strips of the template vote for a position; a robust quantile combines them.",
     citation="Adam, Rivlin and Shimshoni 2006",
-    choose_when="Much of the target may be covered, and the light is steady",
+    choose_when="Up to half of the target may be covered, and the light is steady",
     options=FragmentsOptions,
-    recipe=lambda options: Fragments(round(options.radius * _SIDE), options.rate),
+    recipe=lambda options: Fragments(round(options.radius * _SIDE), options.quantile, options.rate),
     abilities=("position", "scale"),
     cost_ms=0.6,
 )

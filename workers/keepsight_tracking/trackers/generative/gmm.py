@@ -95,13 +95,16 @@ class SpatialColourMixture:
 
 
 def similarity(layouts: Floats, model: Floats) -> Floats:
-    """Over the modes, the weight in common times the Bhattacharyya coefficient of the two spatial Gaussians."""
+    """Over the modes, the weight in common times the spatial Gaussians' Bhattacharyya coefficient to the fourth.
+
+    The power makes it fall with a shift about as fast as the paper's measure does.
+    """
     found, known = _gaussians(layouts), _gaussians(model)[:, None]
     dx, dy = found[:2] - known[:2]
     between = xx, xy, yy = (found[2:] + known[2:]) / 2
     area = _determinant(between)
     apart = (yy * dx * dx - 2 * xy * dx * dy + xx * dy * dy) / area
-    overlap = np.exp(-apart / 2) * np.sqrt(np.sqrt(_determinant(found[2:]) * _determinant(known[2:])) / area)
+    overlap = np.exp(-apart / 2) * _determinant(found[2:]) * _determinant(known[2:]) / area**2
     total: Floats = (np.minimum(layouts[..., 0], model[:, 0]) * overlap).sum(axis=1)
     return total
 

@@ -3,6 +3,7 @@
 Pixels whose variance over recent frames is above the median form the more discriminative image, and the bases are
 learned from its scatter plus a fraction of the other image's. That weighting is our reading of the paper's text.
 Ours also standardises each patch's brightness and contrast, and iterates to the end only on the best candidates.
+An occluded pixel is replaced by itself less its error, not by the mean, so that a lasting change is learned in time.
 """
 
 import math
@@ -78,10 +79,10 @@ class GroupedBilinear:
 
     def learn(self, state: Templates, frame: Frame, box: Box, pose: Floats, tick: Tick) -> None:
         patch = standardise(_GRID.grey(frame, box, pose))
-        hidden = _FIT.solve(state.basis, patch - state.mean, _ROUNDS)[1][0] != 0
-        if hidden.mean() > _MOSTLY_HIDDEN:
+        errors = _FIT.solve(state.basis, patch - state.mean, _ROUNDS)[1][0]
+        if np.count_nonzero(errors) > _MOSTLY_HIDDEN * len(errors):
             return
-        state.pending[state.waiting] = np.where(hidden, state.mean, patch[0])
+        state.pending[state.waiting] = patch[0] - errors
         state.waiting = (state.waiting + 1) % _BATCH
         if state.waiting == 0:
             self._regroup(state)

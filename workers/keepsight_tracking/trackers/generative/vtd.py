@@ -32,8 +32,8 @@ _GRID = PatchGrid(_SIDE, _SIDE)
 _FEATURES, _TEMPLATES, _MODELS, _CARDINALITY = 4, 5, 4, 6
 _MOTIONS = Spread(shift=0.03, scale=0.004), Spread(shift=0.2, scale=0.008)
 _CHAINS = _MODELS * len(_MOTIONS)
-_LIMITS = np.array([0.8, 0.8, 0.02], np.float32)  # of a frame's shift and change of scale
-_SHARPNESS = 30.0
+_LIMITS = np.array([0.8, 0.8, 0.01], np.float32)  # of a frame's shift and change of scale
+_SHARPNESS = 12.0
 _SPACING = 8
 
 
@@ -168,8 +168,11 @@ def _run_chains(
             rise = found[chain, chain % _MODELS] - energies[chain, chain % _MODELS]
             if iteration == 0 or chances[iteration, chain, 0] < math.exp(-sharpness * rise):
                 _adopt(poses, energies, chain, tried[chain], found[chain])
-            if found[chain].sum() < lowest:
-                best, lowest = tried[chain].copy(), found[chain].sum()
+            total = 0.0
+            for model in range(_MODELS):
+                total += found[chain, model]
+            if total < lowest:
+                best, lowest = tried[chain].copy(), total
         for chain in range(_CHAINS):
             if chances[iteration, chain, 1] < 1 - 2 * iteration / len(steps):
                 leader = _pick(energies, sharpness, chances[iteration, chain, 2])
