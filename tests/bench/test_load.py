@@ -81,8 +81,8 @@ def test_load_on_a_given_server_accounts_for_every_frame_of_a_burst(clips, serve
 def test_the_studies_run_from_end_to_end(clips, shared_server):
     found = keepsight("bench", clips, "--clip=a", "--effort=0.3", "cost", "window", "targets", "--json")
     assert found["cost"]["window"]["results"] == found["cost"]["whole, paced"]["results"] == 30
-    assert found["window"]["whole"]["auc"] > 0.6 and found["window"]["window"]["auc"] > 0.6
-    assert found["window"]["window"]["bytes_share"] != 1
+    window = found["window"]["all"]
+    assert window["whole_auc"] > 0.6 and abs(window["auc_lost"]) < 0.2 and window["bytes_share"] != 1
     assert found["targets"]["CPU a frame"]["further_target_ms"] > 0
 
     text = keepsight("bench", clips, "--effort=0.02", "latency", "overload", "idle", "startup", "interfaces")

@@ -23,4 +23,3 @@ peers = click.option(
 tracker = click.option("--tracker", metavar="NAME", help="The default tracker unless given.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 html = click.option("--html", type=NEW_FILE, help="Write the report, with plots and rankings.")
-thumbnail = click.option("--thumbnail", is_flag=True, help="In window mode, add a small view of the whole picture.")

@@ -33,7 +33,6 @@ class Plan:
     targets: int = 1
     mode: Mode = "every_frame"
     window: bool = False
-    thumbnail: bool = False
     quality: int = JPEG_QUALITY
     tracker: str | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
@@ -52,7 +51,7 @@ class Exchange:
 class Camera:
     def __init__(self, socket: ClientConnection, reel: Reel, plan: Plan, bare: bool) -> None:
         self._socket, self._reel, self._plan, self._bare = socket, reel, plan, bare
-        self._packer = Packer(StreamOptions(window=plan.window, thumbnail=plan.thumbnail, jpeg_quality=plan.quality))
+        self._packer = Packer(StreamOptions(window=plan.window, jpeg_quality=plan.quality))
         self._answered = 0
         self._exchanges: list[Exchange] = []
 

@@ -69,10 +69,10 @@ class Studies:
         clips = [clip for clip in self.clips if clip.set == "field"] or self.clips
         with servers.ours() as server, Client(server.url) as client:
             runs = np.array([self._both_ways(client, clip) for clip in clips])
-        aucs, sent = runs[:, :, 0].mean(axis=0), runs[:, :, 1].sum(axis=0)
+        rows = {clip.name: run for clip, run in zip(clips, runs, strict=True)} | {"all": runs.mean(axis=0)}
         return {
-            name: {"clips": len(clips), "auc": auc, "auc_lost": aucs[0] - auc, "bytes_share": size / sent[0]}
-            for name, auc, size in zip(("whole", "window"), aucs, sent, strict=True)
+            name: {"whole_auc": auc, "auc_lost": auc - window_auc, "bytes_share": window_bytes / whole_bytes}
+            for name, ((auc, whole_bytes), (window_auc, window_bytes)) in rows.items()
         }
 
     def latency(self) -> Table:
@@ -163,7 +163,6 @@ class Studies:
                 tracker=plan.tracker,
                 options=dict(plan.options),
                 window=window,
-                thumbnail=plan.thumbnail,
                 jpeg_quality=plan.quality,
             )
             with session as stream:

@@ -20,7 +20,6 @@ STUDIES = ("cost", "window", "latency", "overload", "targets", "idle", "startup"
 @shared.clips
 @shared.tracker
 @tracker_option
-@shared.thumbnail
 @shared.peers
 @click.option("--effort", type=click.FloatRange(0.01, 10), default=1.0, help="Scales the length of each study.")
 @shared.as_json

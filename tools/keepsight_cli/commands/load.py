@@ -36,7 +36,6 @@ def _size(context: click.Context, parameter: click.Parameter, text: str | None) 
 @click.option("--targets", type=click.IntRange(1), default=1, help="On each stream.")
 @click.option("--mode", type=click.Choice(["every_frame", "live"]), default="every_frame")
 @click.option("--window", is_flag=True, help="Send only the region that the trackers ask for.")
-@shared.thumbnail
 @click.option("--quality", type=click.IntRange(1, 100), show_default="80", help="Of the JPEGs.")
 @shared.tracker
 @tracker_option
