@@ -8,7 +8,7 @@ import numpy as np
 from keepsight_tracking.arrays import Floats, Ints, Pixels
 from keepsight_tracking.kernel import kernel
 
-LAYOUT_SIZE = 10
+LAYOUT_SIZE = 20
 _MOST_TURN_COSINE = 0.7  # a contour ends where it has turned 45° from its seed, so it spans a quarter turn
 
 
@@ -26,20 +26,25 @@ class EdgeMap(NamedTuple):
         strength, contours = trace_contours(thin, *gradients)
         return cls(size, strength, enclosed_mass(contours, grey.shape, size))
 
-    def peaks(self, count: int) -> Ints:
-        """The (column, row) of the `count` best local maxima, repeated if there are fewer."""
-        tops = np.flatnonzero(self.objectness == cv2.dilate(self.objectness, np.ones((3, 3), np.uint8)))
-        best = np.resize(tops[np.argsort(-self.objectness.ravel()[tops])[:count]], count)
-        return np.column_stack(np.unravel_index(best, self.objectness.shape)[::-1]).astype(np.int32)
+    def best(self, count: int) -> Ints:
+        """The (column, row) of up to `count` boxes, the best first, on a grid on which neighbours overlap by 0.8."""
+        step_x, step_y = (max(round(side / 9), 1) for side in self.size)
+        grid = self.objectness[::step_y, ::step_x]
+        rows, columns = np.unravel_index(np.argsort(-grid.ravel())[:count], grid.shape)
+        return np.column_stack([columns * step_x, rows * step_y]).astype(np.int32)
 
     def layouts(self, corners: Ints) -> Floats:
-        """For each box, how its edges are spread over 3×3 cells, and its objectness: (boxes, LAYOUT_SIZE)."""
+        """For each box, how its edges are spread over 3×3 cells, and its objectness: (boxes, LAYOUT_SIZE).
+
+        Each comes with its square root, so that a linear rule can favour a middling value.
+        """
         x, y = np.clip(corners, 0, np.subtract(self.objectness.shape[::-1], 1)).T
         across, down = (np.arange(4) * side // 3 for side in self.size)
         sums = cv2.integral(self.strength)[y[:, None, None] + down[:, None], x[:, None, None] + across]
         cells = np.diff(np.diff(sums, axis=1), axis=2).reshape(-1, 9)
         masses = np.column_stack([cells, self.objectness[y, x] / 9])
-        return np.sqrt(np.maximum(masses, 0) / (self.size[0] * self.size[1]), dtype=np.float32) / 2
+        densities = np.maximum(masses, 0).astype(np.float32) / (self.size[0] * self.size[1] * 4)
+        return np.hstack([densities, np.sqrt(densities)])
 
 
 def enclosed_mass(contours: Floats, shape: tuple[int, ...], size: tuple[int, int]) -> Floats:

@@ -79,7 +79,7 @@ class BoostedClassifier:
     def _samples(self, rng: np.random.Generator) -> Ints:
         """The target follows each negative, which balances the classes."""
         shifts = np.zeros((len(_LABELS), 2), np.int32)
-        shifts[::2] = draw_shifts(self.context_px // 3, self.context_px, len(_LABELS) // 2, rng)
+        shifts[::2] = draw_shifts(self.context_px // 5, self.context_px, len(_LABELS) // 2, rng)
         return shifts
 
 
@@ -90,5 +90,5 @@ ENTRY = Entry(
     options=BoostingOptions,
     recipe=lambda options: SlidingSearch(BoostedClassifier(options), side_px=40),
     abilities=("position",),
-    cost_ms=0.7,
+    cost_ms=0.9,
 )

@@ -90,6 +90,6 @@ ENTRY = Entry(
         ParticleFilter(options.particles, Spread(shift=0.13, scale=0.01)), CoTraining(options.subspaces)
     ),
     abilities=("position", "scale"),
-    cost_ms=2.0,
+    cost_ms=3.3,
     term="ST1",
 )

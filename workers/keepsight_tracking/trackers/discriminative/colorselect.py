@@ -127,5 +127,5 @@ ENTRY = Entry(
     options=ColorSelectOptions,
     recipe=lambda options: AlignmentSearch(ColourSelector(options.features)),
     abilities=("position",),
-    cost_ms=0.6,
+    cost_ms=0.7,
 )

@@ -30,9 +30,11 @@ from keepsight_tracking.search.sliding import PatchShape, shifts_between
 _SIDE_PX = 40
 _MARGINS_PX = 48, 200
 _NEAR_PX = 16
+_SHORTLIST = 2000
 _RIVALS = 24
 _SMOOTHNESS = 0.1
 _RERANK_EVERY = 5
+_FIRST_LESSONS = 4
 
 
 class EbtOptions(BudgetOptions):
@@ -47,10 +49,14 @@ class EbtState:
 
 
 class Proposals(NamedTuple):
-    """`shifts` are from the surround's box, the best first. Edges are found at half the working resolution."""
+    """The `shortlist` holds shifts from the surround's box in the ranker's order, and `shifts` the first of them.
+
+    Edges are found at half the working resolution.
+    """
 
     surround: Surround
     edges: EdgeMap
+    shortlist: Ints
     shifts: Ints
 
     @classmethod
@@ -60,9 +66,10 @@ class Proposals(NamedTuple):
         margins = np.clip(np.divide(room, box[2:] * 2) * (size * 2), *_MARGINS_PX).astype(int)
         surround = Surround.of(frame, box, size, tuple(margins.tolist()))
         edges = EdgeMap.of(halved(surround.grey), (shape.width // 2, shape.height // 2))
-        corners = edges.peaks(2 * count)
-        ranked = corners[np.argsort(-ranker.margins(edges.layouts(corners)), kind="stable")[:count]]
-        return cls(surround, edges, surround.reachable(2 * ranked - surround.corner))
+        corners = edges.best(_SHORTLIST)
+        ranked = corners[np.argsort(-ranker.margins(edges.layouts(corners)))]
+        shortlist = surround.reachable(2 * ranked - surround.corner)
+        return cls(surround, edges, shortlist, np.resize(shortlist, (count, 2)))
 
     def rivals(self, target: Ints, scores: Floats) -> Ints:
         """The best scored of those that miss the `target`, as shifts from it."""
@@ -70,8 +77,10 @@ class Proposals(NamedTuple):
         return shifts[np.argsort(10 * (self.surround.overlaps(shifts) > 0.3) - scores, kind="stable")[:_RIVALS]]
 
     def teach(self, ranker: LinearSvm, target: Ints) -> None:
+        """The negatives come from the whole shortlist, most of them from near its top."""
         near = target + 2 * shifts_between(0, 2)
-        others = self.shifts[self.surround.overlaps(self.shifts - target) < 0.5][:_RIVALS]
+        others = self.shortlist[np.geomspace(1, len(self.shortlist), 2 * _RIVALS).astype(int) - 1]
+        others = others[self.surround.overlaps(others - target) < 0.5]
         labels = np.repeat(np.array([1, -1], np.float32), (len(near), len(others)))
         ranker.learn(self.edges.layouts((np.concatenate([near, others]) + self.surround.corner) // 2), labels, 1.0)
 
@@ -85,7 +94,8 @@ class EdgeBoxTracker:
     def start(self, frame: Frame, mark: Mark, tick: Tick) -> EbtState:
         shape, ranker = PatchShape.of(mark.box, _SIDE_PX), LinearSvm.blank(100, LAYOUT_SIZE)
         found, here = Proposals.find(frame, mark.box, shape, ranker, self.proposals), np.zeros(2, np.int32)
-        found.teach(ranker, here)
+        for _ in range(_FIRST_LESSONS):
+            found.teach(ranker, here)
         rivals = found.rivals(here, np.zeros(self.proposals, np.float32))
         return EbtState(shape, ranker, self.predictor.start(found.surround, tick.rng, rivals))
 
@@ -121,5 +131,5 @@ ENTRY = Entry(
     options=EbtOptions,
     recipe=lambda options: EdgeBoxTracker(ShiftPredictor(options.budget, _NEAR_PX, _MARGINS_PX[0]), options.proposals),
     abilities=("position",),
-    cost_ms=3.0,
+    cost_ms=4.5,
 )

@@ -71,5 +71,5 @@ ENTRY = Entry(
         Discriminant(options.rank, options.forgetting),
     ),
     abilities=("position", "scale"),
-    cost_ms=0.8,
+    cost_ms=1.3,
 )

@@ -90,5 +90,5 @@ ENTRY = Entry(
         NearestTemplate(options.dimensions, options.templates),
     ),
     abilities=("position", "scale"),
-    cost_ms=1.5,
+    cost_ms=3.0,
 )

@@ -67,5 +67,5 @@ ENTRY = Entry(
     options=MilOptions,
     recipe=lambda options: SlidingSearch(MilClassifier(options), side_px=48),
     abilities=("position",),
-    cost_ms=1.0,
+    cost_ms=1.3,
 )

@@ -16,5 +16,5 @@ ENTRY = Entry(
     options=BudgetOptions,
     recipe=lambda options: SlidingSearch(ShiftPredictor(options.budget, search_px=30, context_px=60), side_px=40),
     abilities=("position",),
-    cost_ms=2.5,
+    cost_ms=3.5,
 )

@@ -105,5 +105,5 @@ ENTRY = Entry(
         RandomWalk(options.candidates, Spread(shift=0.15, scale=0.01)), TransferRegression()
     ),
     abilities=("position", "scale"),
-    cost_ms=4.0,
+    cost_ms=5.5,
 )
