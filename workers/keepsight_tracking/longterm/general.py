@@ -9,49 +9,56 @@ from keepsight_tracking.course import Course
 from keepsight_tracking.frame import Frame
 from keepsight_tracking.longterm.presence import Thresholds
 from keepsight_tracking.longterm.rivals import Rivals
-from keepsight_tracking.longterm.sweep import Tile, tiles
+from keepsight_tracking.longterm.sweep import Hit, Tile, tiles
 from keepsight_tracking.longterm.verifier import FIRST, Cues, Looks
 from keepsight_tracking.recipe import Estimate, Tick
 
+_ADAPTATION = 0.6  # 0 would judge a cue by its value alone, 1 by its share of the usual level alone
+_RETURNING = Cues(structure=0.7, colour=1.0, score=0.5)  # the most that is expected of a target that has been away
+_RIVAL_MARGIN = 0.15
+_RIVAL_DOUBT = 2.0
+_RIVAL_RECOGNISED = 0.8
+_RIVALS_EVERY = 10
+_CLUTTER_FRAMES = 6
+_FAR_DOUBT = 0.2
 _ZOOMS = (0.75, 1.33, 0.56, 1.78)
 _NEAR_CELLS = 28
-_RIVALS_EVERY = 10
-_RIVAL_MARGIN = 0.15
 _SHORTLIST = 4
 _PROPOSALS = 2
 
 
 @dataclass
 class Memory:
-    """`size` is a running mean of the trusted boxes' sizes: the last box before a loss is often a poor one."""
+    """`size` is a running mean of the trusted boxes' sizes, since the last box before a loss is often a poor one.
+
+    `clear` says that the last trusted sighting left no doubt.
+    """
 
     looks: Looks
     rivals: Rivals
     first_size: tuple[float, float]
     size: tuple[float, float]
+    clear: bool = True
 
 
 @dataclass(frozen=True)
 class GeneralLookout:
-    """Belief is the product of the cues, each as a share of its usual level and raised to its power in `weights`.
+    """Belief is the product of the cues, each set against its usual level and raised to its power in `weights`.
 
-    The tracker's own score counts for nothing unless a tracker whose score is telling asks for it. While the target
-    is lost, each frame searches near its last place, `tiles` tiles of the picture at its size, and as many at another.
+    The tracker's own score has no weight unless the tracker asks for it. The target is expected `momentum` of the
+    way along its last step. While it is lost, each frame searches near its last place, `tiles` tiles of the picture
+    at its size, and as many at another size.
     """
 
-    thresholds: Thresholds = field(default=Thresholds(drop=0.18, keep=0.3, learn=0.4, regain=0.45, certain=0.7))
+    thresholds: Thresholds = field(default=Thresholds(drop=0.18, keep=0.3, learn=0.38, regain=0.48, certain=0.72))
     weights: Cues = field(default=Cues(structure=1.4, colour=0.8, score=0.0))
-    tiles: int = 2
     momentum: float = 0.0
-    far_cost: float = 0.4
-    rival_slope: float = 2.0
-    adapt: float = 0.6
-    widen: float = 0.1
+    tiles: int = 2
 
     def start(self, frame: Frame, box: Box, model: Any) -> Memory:
         looks, size = Looks.of(frame, box), (box.width, box.height)
         memory = Memory(looks, Rivals.none(looks.views[FIRST]), size, size)
-        self._note_rivals(memory, frame, box, tiles(frame.picture, box, 0, 2 * self.tiles))
+        _note_rivals(memory, frame, box, tiles(frame.picture, box, 0, 2 * self.tiles))
         return memory
 
     def expect(self, memory: Memory, frame: Frame, course: Course, tick: Tick) -> Box:
@@ -64,6 +71,8 @@ class GeneralLookout:
     def propose(self, memory: Memory, model: Any, frame: Frame, course: Course) -> list[Box]:
         searched = self._to_search(memory, frame, course)
         hits = sorted((hit for tile in searched for hit in tile.hits(frame, memory.looks)), reverse=True)
+        if memory.clear and course.unseen <= _CLUTTER_FRAMES:
+            _note_clutter(memory, frame, hits[:_PROPOSALS])
         shortlist: list[Box] = []
         for hit in hits:
             if len(shortlist) < _SHORTLIST and all(hit.box.iou(other) < 0.5 for other in shortlist):
@@ -74,25 +83,34 @@ class GeneralLookout:
 
     def learn(self, memory: Memory, frame: Frame, estimate: Estimate, tick: Tick) -> None:
         box, looks, (width, height) = estimate.box, memory.looks, memory.size
-        looks.learn(frame, box, estimate.score)
+        cues = looks.cues(frame, box, estimate.score)
+        memory.clear = self._weigh(cues, looks.usual) >= self.thresholds.certain
         memory.size = width + 0.1 * (box.width - width), height + 0.1 * (box.height - height)
+        looks.learn(frame, box, cues)
         turn, due = divmod(looks.sightings, _RIVALS_EVERY)
         if due == 0:
-            self._note_rivals(memory, frame, box, tiles(frame.picture, box, turn, 1))
+            _note_rivals(memory, frame, box, tiles(frame.picture, box, turn, 1))
 
     def _belief(self, memory: Memory, frame: Frame, box: Box, score: float, course: Course) -> float:
-        cues, usual, weights = memory.looks.cues(frame, box, score), memory.looks.usual, self.weights
-        belief: float = (
-            (cues.structure / (usual.structure + 1e-6) ** self.adapt) ** weights.structure
-            * min((cues.colour + 0.05) / (usual.colour + 0.05), 1.0) ** weights.colour
-            * (cues.score / max(usual.score, 0.1) ** self.adapt) ** weights.score
-        )
-        doubt = self.rival_slope * max(memory.rivals.likeness(frame, box) - cues.structure + _RIVAL_MARGIN, 0.0)
+        cues, usual = memory.looks.cues(frame, box, score), memory.looks.usual
+        rival = memory.rivals.likeness(frame, box)
+        doubt = _RIVAL_DOUBT * max(rival + _RIVAL_MARGIN - cues.structure, 0.0)
         if course.unseen:
+            if rival > max(cues.structure + 0.05, _RIVAL_RECOGNISED):
+                return 0.0
+            usual = Cues(*map(min, usual, _RETURNING))
             # The best of many places looks good by chance, so a far one must look better.
-            spread = course.box.side * (1 + self.widen * course.unseen)
-            doubt += self.far_cost * (1 - math.exp(-0.5 * (box.distance(course.box) / spread) ** 2))
-        return min(belief, 1.0) * math.exp(-doubt)
+            spread = course.box.side * (1 + 0.1 * course.unseen)
+            doubt += _FAR_DOUBT * (1 - math.exp(-0.5 * (box.distance(course.box) / spread) ** 2))
+        return self._weigh(cues, usual) * math.exp(-doubt)
+
+    def _weigh(self, cues: Cues, usual: Cues) -> float:
+        shares = Cues(
+            cues.structure / max(usual.structure, 0.1) ** _ADAPTATION,
+            min((cues.colour + 0.05) / (usual.colour + 0.05), 1.0),
+            cues.score / max(usual.score, 0.1) ** _ADAPTATION,
+        )
+        return min(math.prod(map(math.pow, shares, self.weights)), 1.0)
 
     def _to_search(self, memory: Memory, frame: Frame, course: Course) -> list[Tile]:
         turn, centre = course.unseen - 1, course.box.centre
@@ -105,8 +123,16 @@ class GeneralLookout:
             *tiles(frame.picture, others[which], lap, self.tiles),
         ]
 
-    def _note_rivals(self, memory: Memory, frame: Frame, target: Box, searched: list[Tile]) -> None:
-        for tile in searched:
-            others = [hit for hit in tile.hits(frame, memory.looks) if hit.box.iou(target) < 0.05]
-            if others:
-                memory.rivals.note(frame, others[0])
+
+def _note_rivals(memory: Memory, frame: Frame, target: Box, searched: list[Tile]) -> None:
+    for tile in searched:
+        others = [hit for hit in tile.hits(frame, memory.looks) if hit.box.iou(target) < 0.05]
+        if others:
+            memory.rivals.note(frame, others[0])
+
+
+def _note_clutter(memory: Memory, frame: Frame, hits: list[Hit]) -> None:
+    """A target that was clear a moment ago would still be clear, so a poor match now is something else."""
+    for hit in hits:
+        if memory.looks.cues(frame, hit.box, 0.0).structure < 0.7 * memory.looks.usual.structure:
+            memory.rivals.note(frame, hit)

@@ -10,7 +10,7 @@ from keepsight_tracking.frame import Frame
 from keepsight_tracking.longterm.sweep import Hit
 from keepsight_tracking.longterm.verifier import best_likeness, central_view, survey_about
 
-_COUNT = 6
+_COUNT = 8
 _FADE = 0.97  # of a rival's threat at each sweep, so that those long gone give way
 _SAME_PLACE_IOU = 0.3
 _SAME_PLACE_BONUS = 0.1

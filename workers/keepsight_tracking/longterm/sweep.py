@@ -6,10 +6,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from keepsight_tracking.arrays import Floats
 from keepsight_tracking.box import Box
 from keepsight_tracking.frame import Frame
 from keepsight_tracking.longterm.verifier import QUICK, Looks
 from keepsight_tracking.longterm.views import BOX_CELLS, COLOURS, VIEW_CELLS, Survey, likeness
+from keepsight_tracking.search.cell_grid import vertex
 
 TILE_CELLS = 44
 _OVERHANG_CELLS = 2  # so that a target on the picture's edge is found
@@ -44,7 +46,8 @@ class Tile(NamedTuple):
         found = []
         for _ in range(_HITS_A_TILE):
             row, column = divmod(int(scores.argmax()), columns)
-            x, y = self.region.x + (column + VIEW_CELLS / 2) * step_x, self.region.y + (row + VIEW_CELLS / 2) * step_y
+            x = self.region.x + (_between(scores[row], column) + VIEW_CELLS / 2) * step_x
+            y = self.region.y + (_between(scores[:, column], row) + VIEW_CELLS / 2) * step_y
             found.append(Hit(float(scores[row, column]), Box.around(x, y, BOX_CELLS * step_x, BOX_CELLS * step_y)))
             scores[max(row - 3, 0) : row + 4, max(column - 3, 0) : column + 4] = 0
         return [hit for hit in found if hit.score > 0]
@@ -66,6 +69,11 @@ def tiles(picture: Box, sought: Box, turn: int, count: int) -> list[Tile]:
         top = (row * (rows - VIEW_CELLS) - _OVERHANG_CELLS) * step_y
         found.append(Tile(Box(left, top, columns * step_x, rows * step_y), columns, rows))
     return found
+
+
+def _between(line: Floats, best: int) -> float:
+    """The place of a line's peak, to a part of a cell."""
+    return best + vertex(*line[best - 1 : best + 2].tolist()) if 0 < best < len(line) - 1 else best
 
 
 def _split(cells: float) -> tuple[int, int]:

@@ -52,8 +52,8 @@ class Looks:
         survey = survey_about(frame, box)
         return Cues(best_likeness(survey, self.views), _colour(self.palette, survey), max(score, 0.0))
 
-    def learn(self, frame: Frame, box: Box, score: float) -> None:
-        survey, cues = survey_about(frame, box), self.cues(frame, box, score)
+    def learn(self, frame: Frame, box: Box, cues: Cues) -> None:
+        survey = survey_about(frame, box)
         view = central_view(survey)
         self.sightings += 1
         for age, rate in _RATES.items():

@@ -4,7 +4,7 @@ A spectrum has shape (channels, cells, cells // 2 + 1). A filter's taps lie abou
 where the target is.
 """
 
-from functools import cache
+import math
 
 import numpy as np
 from rocket_fft import c2r, r2c
@@ -46,9 +46,10 @@ def correlate(filters: Spectra, sample: Spectra) -> Floats:
     return response
 
 
-def power(sample: Spectra) -> Floats:
-    """The power spectrum, summed over channels into one."""
-    return cross(sample, sample).real.copy()
+def inner(one: Spectra, other: Spectra) -> float:
+    """The grids' inner product, times their area. Columns that mirror themselves count once, the others twice."""
+    alone = slice(None, None, one.shape[2] - 1) if one.shape[1] % 2 == 0 else slice(0, 1)
+    return float(2 * np.vdot(one, other).real - np.vdot(one[..., alone], other[..., alone]).real)
 
 
 def weighted(filters: Spectra, weights: Floats) -> Spectra:
@@ -56,27 +57,27 @@ def weighted(filters: Spectra, weights: Floats) -> Spectra:
     return transform(invert(filters) * weights)
 
 
+@kernel
 def gaussian_label(cells: int, x: float, y: float, sigma: float) -> Spectra:
     """The one-channel spectrum of a Gaussian of height 1 at cell (x, y), which need not be whole."""
-    turns, bell = _bell(cells, sigma)
-    half = cells // 2 + 1
-    down, across = bell * np.exp(turns * y), bell[:half] * np.exp(turns[:half] * x)
-    return (down[:, None] * across).astype(np.complex64, copy=False)[None]
+    down, across = np.zeros(cells, np.complex64), np.zeros(cells, np.complex64)
+    total = 0.0
+    for wave in range(
+        -((cells - 1) // 2), (cells + 1) // 2
+    ):  # an even grid's fastest wave cannot shift by part of a cell
+        turn = 2 * math.pi * wave / cells
+        height = math.exp(-0.5 * min(sigma * turn, 6.0) ** 2)
+        down[wave] = complex(height * math.cos(turn * y), -height * math.sin(turn * y))
+        across[wave] = complex(height * math.cos(turn * x), -height * math.sin(turn * x))
+        total += height
+    label = np.empty((1, cells, cells // 2 + 1), np.complex64)
+    for row in range(cells):
+        factor = down[row] * np.float32((cells / total) ** 2)
+        for column in range(cells // 2 + 1):
+            label[0, row, column] = factor * across[column]
+    return label
 
 
 def tap_offsets(cells: int) -> Floats:
     """How far each of a filter's taps lies from the target's centre, along one axis."""
     return np.fft.fftfreq(cells, 1 / cells).astype(np.float32)
-
-
-@cache
-def _frequencies(cells: int) -> Floats:
-    return tap_offsets(cells) / np.float32(cells)
-
-
-def _bell(cells: int, sigma: float) -> tuple[Spectra, Floats]:
-    frequencies = _frequencies(cells)
-    bell = np.exp(-2 * (np.pi * sigma * frequencies) ** 2)
-    if cells % 2 == 0:
-        bell[cells // 2] = 0  # this frequency cannot be shifted by part of a cell
-    return frequencies * np.complex64(-2j * np.pi), bell * (cells / bell.sum())

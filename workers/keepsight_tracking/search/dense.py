@@ -33,13 +33,22 @@ class Sample(NamedTuple):
 
 
 class Lesson(NamedTuple):
-    """A sample with the target at cell `centre`, and the response wanted of it. It stands for so many `frames`."""
+    """A sample with the target at cell `centre`, and the response wanted of it."""
 
     sample: Sample
     label: Spectra
     centre: tuple[float, float]
     footprint: tuple[float, float]
-    frames: int
+
+    def centred(self) -> tuple[Spectra, Spectra]:
+        """The spectra and the label, both shifted to put the target at the origin, so that samples can be averaged."""
+        height = np.abs(self.label)
+        return self.sample.spectra * (self.label.conj() / (height + np.float32(1e-20))), height.astype(np.complex64)
+
+    def place(self, side_px: int) -> Box:
+        """The target's box on the sample's patch, at a size of `side_px`."""
+        zoom = side_px / self.label.shape[1]
+        return Box.around(self.centre[0] + 0.5, self.centre[1] + 0.5, *self.footprint).scaled(zoom)
 
 
 class Filter(Protocol[M]):
@@ -74,35 +83,37 @@ class Evidence(NamedTuple):
 class DenseSearch:
     """A recipe over any correlation filter. The label's width is `sigma` times the target's side.
 
-    Size comes from trying each of `zooms`, or from the scale filters `sizers`, which take turns frame by frame.
-    `colour` has the share `colour_weight` in the choice of peak. The filter learns on every `learn_every`th frame.
+    Size comes from also trying each of `zooms` on every `zoom_every`th frame, or from the scale filters `sizers`, which
+    take turns frame by frame.
+    `colour` has the share `colour_weight` in the choice of peak, and in its exact place if `colour_refines`.
+    The filter learns on every `learn_every`th frame.
     """
 
     grid: Grid
     features: CellFeatures
     filter: Filter[Any]
     sigma: float = 1 / 16
-    zooms: tuple[float, ...] = (1.0,)
-    zoom_penalty: float = 1.0
+    zooms: tuple[float, ...] = ()
+    zoom_every: int = 1
     sizers: tuple[ScaleFilter, ...] = ()
     colour: ColourScore | None = None
     colour_weight: float = 0.3
     learn_every: int = 1
     colour_refines: bool = False
-    mode: int = 0
 
     @property
     def reach(self) -> float:
-        return self.grid.padding * max(self.zooms)
+        return self.grid.padding * max(self.zooms, default=1.0)
 
     def start(self, frame: Frame, mark: Mark, tick: Tick) -> DenseState:
         box, footprint = mark.box, self.grid.footprint(mark.box)
         basis = self.features.basis(self._crop(frame, self.grid.region(box, footprint)))
         state = DenseState(footprint, basis, None, None, tuple(sizer.start(frame, box) for sizer in self.sizers))
         sample = self.sample(state, frame, box)
-        state.model = self.filter.start(self._lesson(state, sample, box))
+        lesson = self._lesson(state, sample, box)
+        state.model = self.filter.start(lesson)
         if self.colour and sample.bins is not None:
-            state.palette = self.colour.start(sample.bins, _on_patch(box, sample.region, len(sample.bins)))
+            state.palette = self.colour.start(sample.bins, lesson.place(len(sample.bins)))
         return state
 
     def sample(self, state: DenseState, frame: Frame, box: Box) -> Sample:
@@ -112,8 +123,10 @@ class DenseSearch:
         return Sample(box, region, patch, transform(self.features.extract(state.basis, patch)), bins)
 
     def locate(self, state: DenseState, frame: Frame, around: Box, tick: Tick) -> Estimate:
-        tries = {zoom: self._examine(state, self.sample(state, frame, around.grown(zoom))) for zoom in self.zooms}
-        found = tries[max(tries, key=lambda zoom: tries[zoom].peak.height * (1 if zoom == 1 else self.zoom_penalty))]
+        found = self._examine(state, self.sample(state, frame, around))
+        for zoom in () if tick.number % self.zoom_every else self.zooms:
+            other = self._examine(state, self.sample(state, frame, around.grown(zoom)))
+            found = other if other.peak.height > found.peak.height else found
         sample, peak = found.sample, found.peak
         box = Box.around(*self.grid.to_picture(sample.region, peak.x, peak.y), sample.box.width, sample.box.height)
         if self.sizers:
@@ -137,10 +150,10 @@ class DenseSearch:
         sample = found.sample
         if sample.box.iou(box) < _REUSE_IOU or not 0.8 < box.area / sample.box.area < 1.25:
             sample = self.sample(state, frame, box)
-        self.filter.learn(state.model, self._lesson(state, sample, box))
+        lesson = self._lesson(state, sample, box)
+        self.filter.learn(state.model, lesson)
         if self.colour and state.palette and sample.bins is not None:
-            place = _on_patch(box, sample.region, len(sample.bins))
-            self.colour.learn(state.palette, sample.bins, place, self.learn_every)
+            self.colour.learn(state.palette, sample.bins, lesson.place(len(sample.bins)), self.learn_every)
 
     def _crop(self, frame: Frame, region: Box) -> Pixels:
         side_px = self.grid.cells * self.features.cell_px
@@ -151,18 +164,9 @@ class DenseSearch:
         if self.colour and state.palette and sample.bins is not None:
             colours = self.colour.respond(state.palette, sample.bins, self.grid.cells, state.footprint)
             blended = response + np.float32(self.colour_weight) * (colours - response)
-            if self.mode == 1:
-                blended = response * (1 + np.float32(self.colour_weight) * (colours / (colours.max() + 1e-3) - 1))
-            if self.mode == 2:
-                blended = response + np.float32(self.colour_weight * response.max()) * colours
         return Evidence(sample, response, blended, find_peak(blended if self.colour_refines else response, blended), {})
 
     def _lesson(self, state: DenseState, sample: Sample, box: Box) -> Lesson:
         centre = self.grid.to_cells(sample.region, *box.centre)
         label = gaussian_label(self.grid.cells, *centre, self.sigma * self.grid.cells / self.grid.padding)
-        return Lesson(sample, label, centre, state.footprint, self.learn_every)
-
-
-def _on_patch(box: Box, region: Box, side_px: int) -> Box:
-    across, down = side_px / region.width, side_px / region.height
-    return Box((box.x - region.x) * across, (box.y - region.y) * down, box.width * across, box.height * down)
+        return Lesson(sample, label, centre, state.footprint)

@@ -1,6 +1,9 @@
-"""The default weight-free tracker."""
+"""The long-term tracker that needs no weights."""
 
 from keepsight_tracking.entry import Entry, Options
+from keepsight_tracking.longterm.general import GeneralLookout
+from keepsight_tracking.longterm.presence import Thresholds
+from keepsight_tracking.longterm.verifier import Cues
 from keepsight_tracking.models.colour_score import ColourScore
 from keepsight_tracking.models.scale_filter import ScaleFilter
 from keepsight_tracking.models.steady_filter import SteadyFilter
@@ -10,17 +13,29 @@ from keepsight_tracking.search.dense import DenseSearch
 
 
 def dcf(options: Options) -> DenseSearch:
-    """STRCF's filter on compressed HOG and colour, with Staple's colour score and fDSST's scale filter."""
+    """STRCF's filter on compressed HOG and colour, with Staple's colour score and fDSST's scale filter.
+
+    A second scale filter follows the box's shape, and the two take turns.
+    """
     return DenseSearch(
         grid=Grid(cells=36, padding=4.0),
         features=HogCells(),
         filter=SteadyFilter(inertia=2.5),
+        sigma=0.1,
         sizers=(ScaleFilter(rungs=13, step=1.05, rate=0.04), ScaleFilter(rungs=9, step=1.05, rate=0.04, aspect=True)),
         colour=ColourScore(),
         colour_weight=0.2,
-        sigma=0.1,
         colour_refines=True,
         learn_every=2,
+    )
+
+
+def lookout(options: Options) -> GeneralLookout:
+    """The filter learns slowly and knows its surroundings, so the height of its peak is the strongest cue."""
+    return GeneralLookout(
+        thresholds=Thresholds(drop=0.19, keep=0.28, learn=0.3, regain=0.33, certain=0.55),
+        weights=Cues(structure=0.5, colour=0.25, score=1.1),
+        momentum=0.5,
     )
 
 
@@ -30,6 +45,7 @@ ENTRY = Entry(
     choose_when="For the most streams a core, on targets that keep their shape",
     options=Options,
     recipe=dcf,
-    abilities=("position", "scale"),
-    cost_ms=0.6,
+    lookout=lookout,
+    abilities=("position", "scale", "aspect"),
+    cost_ms=0.8,
 )

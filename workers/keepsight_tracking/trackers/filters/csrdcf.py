@@ -1,0 +1,119 @@
+"""The correlation filter with channel and spatial reliability."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from keepsight_tracking.arrays import Floats, Spectra
+from keepsight_tracking.entry import Entry, Options
+from keepsight_tracking.models.colour_score import ColourScore, Palette
+from keepsight_tracking.models.fourier import correlate, invert, tap_offsets, weighted
+from keepsight_tracking.models.scale_filter import ScaleFilter
+from keepsight_tracking.representation.cells import HogCells, halved
+from keepsight_tracking.search.cell_grid import Grid
+from keepsight_tracking.search.dense import DenseSearch, Lesson
+
+_COLOURS = ColourScore(margin=0.5)
+_MIN_MASK_SHARE = 0.25
+
+
+@dataclass
+class Reliable:
+    """A filter for each channel, and the `trust` that each has earned."""
+
+    filters: Spectra
+    trust: Floats
+    palette: Palette
+
+
+@dataclass(frozen=True)
+class ReliableFilter:
+    """`penalties` are the prices of ADMM's steps, as shares of the grid's area."""
+
+    rate: float = 0.02
+    penalties: tuple[float, ...] = (0.012, 0.036, 0.048, 0.048)
+
+    def start(self, lesson: Lesson) -> Reliable:
+        bins = _COLOURS.bins(halved(lesson.sample.patch))
+        palette = _COLOURS.start(bins, lesson.place(len(bins)))
+        filters = self.masked(lesson.sample.spectra, lesson.label, _mask(_COLOURS.odds(palette, bins), lesson))
+        return Reliable(filters, _shares(_responses(filters, lesson).max(axis=(1, 2))), palette)
+
+    def respond(self, model: Reliable, spectra: Spectra) -> Floats:
+        return correlate(model.filters * model.trust[:, None, None], spectra)
+
+    def learn(self, model: Reliable, lesson: Lesson) -> None:
+        bins = _COLOURS.bins(halved(lesson.sample.patch))
+        _COLOURS.learn(model.palette, bins, lesson.place(len(bins)))
+        filters = self.masked(lesson.sample.spectra, lesson.label, _mask(_COLOURS.odds(model.palette, bins), lesson))
+        trust = _responses(filters, lesson).max(axis=(1, 2)) * _distinctness(_responses(model.filters, lesson), lesson)
+        model.filters += self.rate * (filters - model.filters)
+        model.trust += self.rate * (_shares(trust) - model.trust)
+
+    def masked(self, sample: Spectra, label: Spectra, mask: Floats) -> Spectra:
+        """For each channel alone, the best filter with taps only under the mask."""
+        agreement, energy = sample * label.conj(), sample.real**2 + sample.imag**2
+        filters, multiplier = np.zeros_like(sample), np.zeros_like(sample)
+        for share in self.penalties:
+            penalty = share * mask.size
+            free = (agreement + penalty * filters - multiplier) * (1 / (energy + penalty))
+            filters = weighted(free + multiplier * (1 / penalty), mask)
+            multiplier += penalty * (free - filters)
+        return filters
+
+
+def _mask(odds: Floats, lesson: Lesson) -> Floats:
+    """The taps whose colours, smoothed and under a prior for the middle, are the target's; or all, if too few are."""
+    cells = lesson.label.shape[1]
+    offsets = tap_offsets(cells)
+    zoom = len(odds) / cells
+    places = ((offsets + centre + 0.5) * zoom - 0.5 for centre in lesson.centre)
+    seen = cv2.remap(cv2.GaussianBlur(odds, (5, 5), 0), *np.meshgrid(*places), cv2.INTER_LINEAR)
+    across, down = np.meshgrid(*(2 * np.abs(offsets) / length for length in lesson.footprint))
+    inside = np.maximum(across, down) <= 1
+    prior = np.clip(1 - across**2 - down**2, 0.5, 0.9)
+    chosen = inside & (seen * prior > (1 - seen) * (1 - prior))
+    return np.asarray(chosen if chosen.sum() >= _MIN_MASK_SHARE * inside.sum() else inside, np.float32)
+
+
+def _responses(filters: Spectra, lesson: Lesson) -> Floats:
+    return invert(filters.conj() * lesson.sample.spectra)
+
+
+def _distinctness(responses: Floats, lesson: Lesson) -> Floats:
+    """For each channel, 1 less the ratio of its peak away from the target to that at it; at least a half."""
+    places = np.arange(responses.shape[1])
+    near = np.outer(*(np.abs(places - centre) <= 2 for centre in reversed(lesson.centre)))
+    at, away = (responses[:, where].max(axis=1, initial=1e-6) for where in (near, ~near))
+    return np.asarray(np.maximum(1 - away / at, 0.5), np.float32)
+
+
+def _shares(values: Floats) -> Floats:
+    positive = np.maximum(values, np.float32(1e-6))
+    return np.asarray(positive / positive.sum(), np.float32)
+
+
+def csrdcf(options: Options) -> DenseSearch:
+    """A colour segmentation masks the filter, and each channel counts by its reliability (Lukežič et al. 2017).
+
+    Ours has compressed HOG and opponent colours for channels, and smooths the mask by a blur, not a random field.
+    """
+    return DenseSearch(
+        grid=Grid(cells=36, padding=4.0),
+        features=HogCells(),
+        filter=ReliableFilter(),
+        sigma=0.08,
+        sizers=(ScaleFilter(),),
+    )
+
+
+ENTRY = Entry(
+    summary="A correlation filter masked by a colour segmentation, with channels weighted by reliability.",
+    citation="Lukežič et al. 2017",
+    choose_when="For irregular or bending targets whose colours stand out; in place of OpenCV's CSRT",
+    options=Options,
+    recipe=csrdcf,
+    abilities=("position", "scale"),
+    cost_ms=1.5,
+)
