@@ -29,8 +29,9 @@ class Library:
 
 def squared_distances(these: Floats, those: Floats) -> Floats:
     """Between each row of one and each row of the other."""
-    distances = these @ those.T
+    distances: Floats = these @ those.T
     distances *= -2
     distances += np.vecdot(these, these)[:, None]
     distances += np.vecdot(those, those)
-    return np.maximum(distances, 0, out=distances)
+    np.maximum(distances, 0, out=distances)
+    return distances

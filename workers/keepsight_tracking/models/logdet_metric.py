@@ -24,7 +24,7 @@ def constrain(factor: Floats, differences: Floats, bounds: Floats, rate: float) 
             for j in range(size):
                 total += factor[i, j] * differences[pair, j]
             image[i] = total
-            distance += total * total
+            distance += float(total * total)
         wanted = abs(bounds[pair])
         if distance < 1e-6 or (distance > wanted) != (bounds[pair] > 0):
             continue

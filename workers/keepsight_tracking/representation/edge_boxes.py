@@ -22,7 +22,7 @@ class EdgeMap(NamedTuple):
     @classmethod
     def of(cls, grey: Pixels, size: tuple[int, int]) -> "EdgeMap":
         gradients: Any = cv2.spatialGradient(grey)
-        thin: Any = cv2.Canny(*gradients, 20, 40, L2gradient=True)
+        thin: Any = cv2.Canny(gradients[0], gradients[1], 20, 40, L2gradient=True)
         strength, contours = trace_contours(thin, *gradients)
         return cls(size, strength, enclosed_mass(contours, grey.shape, size))
 

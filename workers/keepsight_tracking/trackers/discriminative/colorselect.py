@@ -78,7 +78,7 @@ def _bins(colours: Floats, mixtures: Ints | slice) -> np.ndarray:
 
 def _histograms(colours: Floats) -> Floats:
     counts = np.bincount(_bins(colours, slice(None)).ravel(), minlength=len(MIXTURES) * BINS)
-    return counts.reshape(-1, BINS).astype(np.float32) / max(colours.shape[1], 1)
+    return counts.reshape(-1, BINS).astype(np.float32) / np.float32(max(colours.shape[1], 1))
 
 
 @dataclass(frozen=True)

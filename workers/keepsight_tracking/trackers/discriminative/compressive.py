@@ -42,7 +42,8 @@ class CompressiveClassifier:
         return Projected(projection, NaiveBayes.fit(*_SAMPLING.draw(projection, surround, rng)))
 
     def score(self, model: Projected, surround: Surround, shifts: Ints) -> Floats:
-        return model.bayes.total_log_odds(model.projection.measure(surround, shifts)) / self.options.dimensions
+        values = model.projection.measure(surround, shifts)
+        return model.bayes.total_log_odds(values) / np.float32(len(values))
 
     def learn(self, model: Projected, surround: Surround, rng: np.random.Generator) -> None:
         model.bayes.update(*_SAMPLING.draw(model.projection, surround, rng), self.options.learning_rate)

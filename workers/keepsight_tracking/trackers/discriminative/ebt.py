@@ -120,7 +120,7 @@ class EdgeBoxTracker:
 
     def _score(self, state: EbtState, surround: Surround, shifts: Ints) -> Floats:
         """With a bonus for staying within about a diagonal of the last box."""
-        nearness = np.exp(np.vecdot(shifts, shifts) / (-4 * _SIDE_PX**2), dtype=np.float32)
+        nearness: Floats = np.exp(np.vecdot(shifts, shifts) / (-4 * _SIDE_PX**2), dtype=np.float32)
         return self.predictor.score(state.svm, surround, shifts) + np.float32(_SMOOTHNESS) * nearness
 
 

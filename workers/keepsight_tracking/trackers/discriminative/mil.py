@@ -49,7 +49,7 @@ class MilClassifier:
 
     def score(self, model: Pool, surround: Surround, shifts: Ints) -> Floats:
         values = model.bank.only(model.chosen).measure(surround, shifts)
-        return model.bayes.only(model.chosen).total_log_odds(values) / self.options.selected
+        return model.bayes.only(model.chosen).total_log_odds(values) / np.float32(self.options.selected)
 
     def learn(self, model: Pool, surround: Surround, rng: np.random.Generator) -> None:
         bags = _SAMPLING.draw(model.bank, surround, rng)
