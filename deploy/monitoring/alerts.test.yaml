@@ -1,0 +1,17 @@
+# promtool test rules deploy/monitoring/alerts.test.yaml
+rule_files: [alerts.yaml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: keepsight_workers, values: 2x10 0x10}
+      - {series: keepsight_directory_up, values: 1x10 0x10}
+      - {series: 'keepsight_frames_total{outcome="result"}', values: 0+900x20}
+      - {series: 'keepsight_frames_total{outcome="dropped"}', values: 0+100x20}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 0m, exp_samples: []}
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="KeepsightHasNoWorker"}', value: 1}
+          - {labels: '{alertname="KeepsightRedisDown"}', value: 1}
+          - {labels: '{alertname="KeepsightDropsFrames"}', value: 1}

@@ -1,0 +1,9 @@
+#!/bin/sh
+# Prints fresh secrets for docker/.env or deploy/kubernetes/secrets.env.
+set -eu
+password=$(openssl rand -hex 24)
+echo "REDIS_PASSWORD=$password"
+echo "KEEPSIGHT_REDIS=redis://:$password@redis:6379/0"
+for name in CLUSTER_SECRET API_KEYS OPERATOR_KEYS; do
+    echo "KEEPSIGHT_$name=$(openssl rand -hex 24)"
+done

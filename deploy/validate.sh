@@ -1,0 +1,15 @@
+#!/bin/sh
+# Checks the deployment's files without a cluster. Needs docker-compose, kubectl, kubernetes-validate and promtool.
+set -eu
+cd "$(dirname "$0")"
+scratch=$(mktemp -d)
+trap 'rm -r "$scratch"' EXIT
+cp -R kubernetes monitoring "$scratch"
+./secrets.sh > "$scratch/kubernetes/secrets.env"
+touch "$scratch/monitoring/operator-key"
+
+docker-compose --env-file "$scratch/kubernetes/secrets.env" -f ../docker/compose.yaml config --quiet
+kubectl kustomize "$scratch/kubernetes" > "$scratch/manifests.yaml"
+kubernetes-validate --strict "$scratch/manifests.yaml"
+promtool check config "$scratch/monitoring/prometheus.yaml"
+promtool test rules monitoring/alerts.test.yaml

@@ -1,0 +1,35 @@
+# docker build -f docker/Dockerfile -t keepsight .
+ARG BASE=python:3.11-slim-bookworm
+
+FROM ${BASE} AS base
+# numba keys its cache by the exact CPU, so the kernels are compiled for one that every host includes.
+# On Arm, build with --build-arg CPU=generic.
+ARG CPU=x86-64-v3
+ENV PATH=/opt/keepsight/bin:$PATH \
+    NUMBA_CPU_NAME=${CPU} \
+    NUMBA_CPU_FEATURES="" \
+    NUMBA_CACHE_DIR=/tmp/kernels \
+    OPENBLAS_NUM_THREADS=1 \
+    KEEPSIGHT_HOST=0.0.0.0 \
+    KEEPSIGHT_PORT=8000
+
+FROM base AS build
+COPY . /source
+RUN python3 -m venv /opt/keepsight \
+    && pip install --no-cache-dir -c /source/constraints.txt /source
+# The cache is also keyed by each file's time, of which a layer keeps only whole seconds.
+ARG TRACKERS=""
+RUN find /opt/keepsight -path '*/keepsight_tracking/*.py' -exec touch -d @1 {} + \
+    && NUMBA_CACHE_DIR=/opt/keepsight/kernels python -c \
+    "import sys; from keepsight_tracking import catalogue as c; list(map(c.warm, sys.argv[1:] or c.names()))" ${TRACKERS} \
+    && chmod -R a+rX /opt/keepsight
+
+FROM base
+COPY --from=build /opt/keepsight /opt/keepsight
+COPY --chmod=755 docker/entrypoint.sh /opt/keepsight/bin/entrypoint
+USER 10001:10001
+EXPOSE 8000
+HEALTHCHECK --interval=10s --timeout=5s --start-period=60s CMD ["python", "-I", "-S", "-c", \
+    "import http.client as h, os; c = h.HTTPConnection('127.0.0.1', int(os.environ['KEEPSIGHT_PORT'])); c.request('GET', '/healthz'); os._exit(c.getresponse().status != 200)"]
+ENTRYPOINT ["entrypoint"]
+CMD ["serve"]
