@@ -23,8 +23,11 @@ class Message(msgspec.Struct, tag=True, omit_defaults=True):
 
 
 class Hello(Message):
+    """`epoch` is the newest that the caller knows for the session that its call is about."""
+
     worker: str
     proof: str
+    epoch: int = 0
 
 
 class Describe(Message):
@@ -78,7 +81,7 @@ class Inspected(Message):
 
 
 class Submit(SessionCall):
-    """The body is one stream message; the answer is `Replied`."""
+    """The body is one stream message; the answer is `Replied`. The link then takes more of the same."""
 
 
 class SetTarget(SessionCall):

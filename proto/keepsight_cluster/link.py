@@ -52,6 +52,10 @@ class Link(asyncio.Protocol):
     def unsent_bytes(self) -> int:
         return self._transport.get_write_buffer_size()
 
+    @property
+    def mid_message(self) -> bool:
+        return bool(self._chunks)
+
     def send(self, message: Message, body: Bytes = b"") -> None:
         if not self._transport.is_closing():
             head = _encode(message)
@@ -147,8 +151,8 @@ async def dial(host: str, port: int, hello: Hello) -> Link:
     return link
 
 
-async def dial_worker(worker: WorkerInfo, secret: str) -> Link:
-    return await dial(worker.host, worker.port, Hello(worker.id, proof(secret, worker.ticket)))
+async def dial_worker(worker: WorkerInfo, secret: str, epoch: int = 0) -> Link:
+    return await dial(worker.host, worker.port, Hello(worker.id, proof(secret, worker.ticket), epoch))
 
 
 def expect(message: Message, kind: type[Answer]) -> Answer:

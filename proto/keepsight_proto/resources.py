@@ -115,11 +115,12 @@ class WorkerSummary(msgspec.Struct):
     started_at: float
 
 
-class Problem(msgspec.Struct):
-    """An RFC 9457 problem document with a stable `code`."""
+class Problem(msgspec.Struct, omit_defaults=True):
+    """An RFC 9457 problem document with a stable `code`. One about a frame has its number."""
 
     type: str
     title: str
     status: int
     detail: str
     code: str
+    frame: int | None = None

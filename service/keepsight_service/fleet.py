@@ -80,16 +80,16 @@ class Fleet:
         load = expected_load(worker.cost_ms[tracker], targets)
         self._promises.append((time.monotonic() + _PROMISE_S, worker.id, load))
 
-    async def call(self, worker: WorkerInfo, call: Message, body: Bytes = b"") -> tuple[Link, Message, memoryview]:
+    async def call(
+        self, worker: WorkerInfo, call: Message, body: Bytes = b"", epoch: int = 0
+    ) -> tuple[Link, Message, memoryview]:
         """The link and the first answer on it. The link is cut if the worker's lease lapses, as when it is frozen."""
         try:
-            link = await dial_worker(worker, self._secret)
-        except TimeoutError:
-            raise LinkClosedError from None
-        except OSError as error:
-            if not isinstance(error, ConnectionRefusedError):
-                raise LinkClosedError from None
+            link = await dial_worker(worker, self._secret, epoch)
+        except ConnectionRefusedError:
             raise self._gone(worker) from None
+        except OSError:  # silence proves nothing, so the lease decides
+            raise LinkClosedError from None
         links = self._links[worker.id]
         links.add(link)
         link.closed.add_done_callback(lambda _: links.discard(link))

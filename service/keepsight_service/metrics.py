@@ -6,11 +6,13 @@ from prometheus_client import Counter, Gauge, Histogram, Metric, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.registry import Collector
 
-from keepsight_cluster.metrics import SECONDS, new_registry
+from keepsight_cluster.metrics import SECONDS, Deferred, new_registry
 
 REGISTRY = new_registry()
+RESULT_AGES = Deferred[float](REGISTRY, lambda age_s: _RESULT_AGE.observe(age_s))
+RECEIVED = Deferred[int](REGISTRY, lambda size: _RECEIVED_BYTES.inc(size))
 
-RESULT_AGE = Histogram(
+_RESULT_AGE = Histogram(
     "keepsight_result_age_seconds", "From a frame's arrival to its result's.", buckets=SECONDS, registry=REGISTRY
 )
 PAUSE = Histogram(
@@ -19,7 +21,7 @@ PAUSE = Histogram(
 FAILOVERS = Counter("keepsight_failovers", "Sessions claimed from a dead worker.", registry=REGISTRY)
 REPLAYED = Counter("keepsight_replayed_frames", "Frames sent to a worker again.", registry=REGISTRY)
 POISONED = Counter("keepsight_poison_frames", "Frames refused for crashing workers.", registry=REGISTRY)
-RECEIVED_BYTES = Counter("keepsight_received_bytes", "Bytes of frames.", registry=REGISTRY)
+_RECEIVED_BYTES = Counter("keepsight_received_bytes", "Bytes of frames.", registry=REGISTRY)
 CREATED = Counter("keepsight_sessions_created", "Sessions created.", registry=REGISTRY)
 REFUSALS = Counter("keepsight_refusals", "Requests and handshakes refused.", ["code"], registry=REGISTRY)
 STREAMS = Gauge("keepsight_streams", "Open streams.", registry=REGISTRY)

@@ -16,7 +16,7 @@ from keepsight_cluster.settings import ONE_THREAD, WorkerSettings
 
 log = logging.getLogger(__name__)
 
-_CHECK_EVERY_S = 0.1
+_CHECK_EVERY_S = 0.25
 _RESTART_NOT_WITHIN_S = 3.0
 
 

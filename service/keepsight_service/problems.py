@@ -18,9 +18,9 @@ _RETRY = {"Retry-After": "1"}
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: _RETRY, 503: _RETRY}
 
 
-def problem(error: KeepsightError) -> Response:
+def problem(error: KeepsightError, frame: int | None = None) -> Response:
     metrics.REFUSALS.labels(error.code).inc()
-    body = Problem("about:blank", HTTPStatus(error.status).phrase, error.status, error.message, error.code)
+    body = Problem("about:blank", HTTPStatus(error.status).phrase, error.status, error.message, error.code, frame)
     return Response(msgspec.json.encode(body), error.status, _HEADERS.get(error.status), MEDIA_TYPE)
 
 

@@ -12,6 +12,7 @@ import uvicorn
 from keepsight_cluster.network import authority
 from keepsight_cluster.tasks import spawn
 from keepsight_service.app import create_app
+from keepsight_service.direct_socket import DirectSocket
 from keepsight_service.gateway import Gateway
 
 log = logging.getLogger(__name__)
@@ -30,6 +31,7 @@ async def run_gateway(gateway: Gateway, listener: socket.socket) -> None:
         access_log=False,
         server_header=False,
         proxy_headers=False,
+        ws=DirectSocket,
         ws_per_message_deflate=False,  # pictures are compressed already
         ws_max_size=int(gateway.settings.max_message_bytes * _FAR_OVER),
         ws_ping_timeout=None,  # a pong may wait behind frames; TCP finds a dead peer from the pings alone

@@ -14,11 +14,11 @@ from keepsight_proto.errors import KeepsightError
 from keepsight_proto.limits import CREDITS, Limits
 from keepsight_proto.stream import FrameError, Ready
 from keepsight_service import metrics
+from keepsight_service.direct_socket import DirectSocket
 from keepsight_service.frame_log import MAX_FRAMES, FrameLog
 from keepsight_service.router import Router, crashes_workers, no_worker
 
 _MAX_CRASHES_IN_A_ROW = 5
-_VIEWER_BACKLOG = 256
 
 
 def too_large(limit: int) -> KeepsightError:
@@ -26,44 +26,35 @@ def too_large(limit: int) -> KeepsightError:
 
 
 class Relay:
-    """A viewer's relay, and the base of a writer's. `outbox` holds JSON for the client, then why it all ended."""
+    """A viewer's relay, and the base of a writer's."""
 
-    def __init__(self, router: Router, settings: GatewaySettings, record: SessionRecord) -> None:
-        self.outbox: asyncio.Queue[bytes | KeepsightError] = asyncio.Queue()
+    def __init__(self, router: Router, settings: GatewaySettings, record: SessionRecord, client: DirectSocket) -> None:
         self._router = router
         self._settings = settings
         self._record = record
+        self._client = client
         self._link: Link | None = None
         self._farewell: Moved | Refused | None = None
 
-    async def open(self, resume_from: int | None) -> None:
+    async def open(self, resume_from: int | None) -> Ready:
         self._link, attached, _ = await self._router.open(Watch(self._record.id), Attached)
-        self._greet(attached.next_frame, [])
+        return self._ready(attached.next_frame, [])
 
-    def accept(self, message: bytes | None) -> bool:
-        """Take a client's message, which is None for text. False asks the caller to wait for `room`."""
-        return True
-
-    async def room(self) -> None:
-        pass
-
-    def delivered(self) -> None:
-        pass
-
-    async def run(self) -> None:
-        """Stay attached until the session ends, or no worker comes in time."""
+    async def run(self) -> KeepsightError:
+        """Stay attached until the session ends, or no worker comes in time; return which."""
         try:
             while link := self._link:
                 link.listen(self._received)
                 await asyncio.shield(link.closed)
                 self._link, farewell, self._farewell = None, self._farewell, None
                 if isinstance(farewell, Refused):
-                    raise farewell.error
+                    return farewell.error
                 if farewell:
                     self._router.follow(farewell)
                 await self._reopen(crashed=farewell is None)
         except KeepsightError as error:
-            self._fail(error)
+            return error
+        return no_worker()
 
     def close(self) -> None:
         if self._link:
@@ -73,14 +64,10 @@ class Relay:
         call = Watch(self._record.id)
         self._link, _, _ = await self._router.open(call, Attached, patience_s=self._settings.failover_wait_s)
 
-    def _fail(self, error: KeepsightError) -> None:
-        self.outbox.put_nowait(error)
-
-    def _greet(self, next_frame: int, owed: list[int]) -> None:
+    def _ready(self, next_frame: int, owed: list[int]) -> Ready:
         record, settings = self._record, self._settings
         limits = Limits(settings.max_message_bytes, record.max_pixels, record.max_targets, settings.max_buffered_bytes)
-        ready = Ready(record.id, next_frame, CREDITS, record.mode, record.tracker, limits, owed)
-        self.outbox.put_nowait(msgspec.json.encode(ready))
+        return Ready(record.id, next_frame, CREDITS, record.mode, record.tracker, limits, owed)
 
     def _received(self, message: Message, body: memoryview) -> None:
         if isinstance(message, Replied):
@@ -89,25 +76,31 @@ class Relay:
             self._farewell = message
 
     def _replied(self, replied: Replied, reply: bytes) -> None:
-        if self.outbox.qsize() >= _VIEWER_BACKLOG:
-            self.outbox.get_nowait()
-        self.outbox.put_nowait(reply)
+        if not self._client.congested:
+            self._client.send_text(reply)
 
 
 class WriterRelay(Relay):
     """Numbers the frames, and keeps them until a checkpoint makes replay needless."""
 
-    async def open(self, resume_from: int | None) -> None:
+    async def open(self, resume_from: int | None) -> Ready:
         self._link, attached, _ = await self._router.open(Attach(self._record.id, resume_from), Attached)
         self._writer = attached.writer
         self._owed = set(attached.owed)
         self._next_frame = max(attached.next_frame, resume_from or 0)
         self._log = FrameLog(self._settings.max_replay_bytes, attached.floor)
         self._crashes = 0
-        self._freed = asyncio.Event()
-        self._greet(self._next_frame, attached.owed)
+        self._client.on_message, self._client.on_drained = self._accept, self._pump
+        return self._ready(self._next_frame, attached.owed)
 
-    def accept(self, message: bytes | None) -> bool:
+    async def run(self) -> KeepsightError:
+        error = await super().run()
+        if error.code == "damaged_checkpoint":
+            for frame in self._log.unanswered():
+                self._client.send_text(msgspec.json.encode(FrameError(frame, error.code, error.message)))
+        return error
+
+    def _accept(self, message: bytes | None) -> None:
         data, refusal = message or b"", None
         if message is None:
             refusal = KeepsightError("invalid_message", "Send pictures as binary messages, not as text or base64.")
@@ -116,28 +109,17 @@ class WriterRelay(Relay):
         stated = envelope.stated_frame(data)
         frame = self._next_frame if stated is None else stated
         self._next_frame = max(self._next_frame, frame + 1)
-        metrics.RECEIVED_BYTES.inc(len(data))
+        metrics.RECEIVED.add(len(data))
         self._log.add(frame, data, refusal)
         self._pump()
-        return self._has_room()
-
-    async def room(self) -> None:
-        while not self._has_room():
-            self._freed.clear()
-            await self._freed.wait()
-
-    def delivered(self) -> None:
-        self._freed.set()
-
-    def _has_room(self) -> bool:
-        # Replies that the client has not read count too, or one that never reads would fill the memory.
-        held = len(self._log) + self.outbox.qsize()
-        return self._log.unanswered_bytes < self._settings.max_buffered_bytes and held < MAX_FRAMES
 
     def _pump(self) -> None:
         if self._link:
             for entry in self._log.to_send():
                 self._link.send(entry.feed, entry.data)
+        # A client that does not read its replies is not read either, or they would fill the memory.
+        full = self._log.unanswered_bytes >= self._settings.max_buffered_bytes or len(self._log) >= MAX_FRAMES
+        self._client.hold(full or self._client.congested)
 
     async def _reopen(self, crashed: bool) -> None:
         began = time.perf_counter()
@@ -156,12 +138,6 @@ class WriterRelay(Relay):
         self._pump()
         metrics.PAUSE.observe(time.perf_counter() - began)
 
-    def _fail(self, error: KeepsightError) -> None:
-        if error.code == "damaged_checkpoint":
-            for frame in self._log.unanswered():
-                self.outbox.put_nowait(msgspec.json.encode(FrameError(frame, error.code, error.message)))
-        super()._fail(error)
-
     def _received(self, message: Message, body: memoryview) -> None:
         if isinstance(message, Saved):
             self._log.saved(message.keep_from)
@@ -174,10 +150,10 @@ class WriterRelay(Relay):
         if replied.serial is None:
             if replied.frame in self._owed:
                 self._owed.remove(replied.frame)
-                self.outbox.put_nowait(reply)
+                self._client.send_text(reply)
         elif entry := self._log.answer(replied.serial, replied, reply):
             self._crashes = 0
-            self.outbox.put_nowait(reply)
+            self._client.send_text(reply)
             if replied.outcome == "result":
-                metrics.RESULT_AGE.observe(time.perf_counter() - entry.arrived)
+                metrics.RESULT_AGES.add(time.perf_counter() - entry.arrived)
             self._pump()

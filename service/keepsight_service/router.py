@@ -7,7 +7,7 @@ import time
 
 from msgspec.structs import replace
 
-from keepsight_cluster.calls import Create, Created, End, Message, Moved, SessionCall, Submit
+from keepsight_cluster.calls import Create, Created, End, Message, Moved, Replied, SessionCall, Submit
 from keepsight_cluster.directory import Directory, unavailable, unknown_session
 from keepsight_cluster.link import Answer, Link, LinkClosedError, expect
 from keepsight_cluster.records import SessionRecord, WorkerInfo
@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 _REMEMBERED_ROUTES = 20_000
 _PATIENCE_S = 5.0
+_IDLE_LINK_S = 5.0
 _FIRST_RETRY_S = 0.005
 _LAST_RETRY_S = 0.1
 _FULL_WORKERS_TRIED = 4
@@ -42,6 +43,7 @@ class Router:
         self._directory = directory
         self._fleet = fleet
         self._routes: dict[str, SessionRecord] = {}
+        self._idle_links: dict[str, tuple[Link, asyncio.TimerHandle]] = {}
 
     async def record(self, session_id: str) -> SessionRecord:
         return self._routes.get(session_id) or await self._look_up(session_id)
@@ -74,6 +76,14 @@ class Router:
             # A worker that misses this finds the directory's mark at its next checkpoint or renewal.
             with contextlib.suppress(LinkClosedError, WorkerGoneError, TimeoutError):
                 await asyncio.wait_for(self._fleet.call(worker, End(session_id)), _PATIENCE_S)
+
+    async def submit(self, session_id: str, message: bytes) -> tuple[Replied, memoryview]:
+        """One frame by HTTP. Its link is kept a while, since more are likely to follow."""
+        link, replied, reply = await self.open(Submit(session_id), Replied, message)
+        self._drop_idle_link(session_id)
+        expiry = asyncio.get_running_loop().call_later(_IDLE_LINK_S, self._drop_idle_link, session_id)
+        self._idle_links[session_id] = link, expiry
+        return replied, reply
 
     def follow(self, moved: Moved) -> None:
         if moved.record:
@@ -111,7 +121,11 @@ class Router:
     ) -> tuple[Link, Message, memoryview] | None:
         """None if the route has had to change."""
         try:
-            link, answer, answer_body = await self._fleet.call(await self._worker(record), call, body)
+            if isinstance(call, Submit) and (link := self._take_idle_link(record.id)):
+                link.send(call, body)
+                answer, answer_body = await link.receive()
+            else:
+                link, answer, answer_body = await self._fleet.call(await self._worker(record), call, body, record.epoch)
         except WorkerGoneError:
             await self._claim(record)
             return None
@@ -119,6 +133,17 @@ class Router:
             return link, answer, answer_body
         await self._learn(record.id, answer.record or await self._directory.get(record.id))
         return None
+
+    def _take_idle_link(self, session_id: str) -> Link | None:
+        if session_id not in self._idle_links:
+            return None
+        link, expiry = self._idle_links.pop(session_id)
+        expiry.cancel()
+        return None if link.closed.done() else link
+
+    def _drop_idle_link(self, session_id: str) -> None:
+        if link := self._take_idle_link(session_id):
+            link.close()
 
     async def _worker(self, record: SessionRecord) -> WorkerInfo:
         if record.worker not in self._fleet.workers:

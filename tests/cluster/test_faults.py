@@ -224,7 +224,7 @@ def test_streams_go_on_through_a_sentinel_failover(site, api):
     session, master = api.create(), site.redis
     master.client.config_set("repl-diskless-sync-delay", 0)
     site.redis = Redis(config=f"replicaof 127.0.0.1 {master.port}").start()
-    wait_until(lambda: site.redis.client.exists(session_key(session["id"])))
+    wait_until(lambda: site.redis.client.info("replication")["master_link_status"] == "up")
     site.sentinel.client.execute_command("SENTINEL RESET main")  # it finds the replica now, not at its next look
     wait_until(lambda: [r for r in site.sentinel.client.sentinel_slaves("main") if r["master-link-status"] == "ok"])
     with api.connect(session) as socket:

@@ -13,7 +13,8 @@ def test_frames_by_plain_http(api):
     path = api.create(name="door")["path"]
     replies = [api.post(f"{path}/frames", content=picture).json() for picture in clip()[:6]]
     assert track_of(replies) == in_process(clip()[:6])
-    assert refusal(api.post(f"{path}/frames", content=clip()[6][:900])) == (422, "invalid_frame")
+    cut = api.post(f"{path}/frames", content=clip()[6][:900])
+    assert (refusal(cut), cut.json()["frame"]) == ((422, "invalid_frame"), 6)
     assert refusal(api.post(f"{path}/frames", content=bytes(1_000_001))) == (413, "message_too_large")
     assert refusal(api.post(f"{path}/frames", content=envelope(format="h264"))) == (415, "unsupported_format")
     assert api.post(f"{path}/frames", content=envelope(clip()[0], frame=2)).json() == replies[2]

@@ -1,4 +1,4 @@
-"""The links that a session answers to: one writer, its viewers, and callers who wait for one reply."""
+"""The links that a session answers to: one writer, its viewers, and callers who came by HTTP."""
 
 from keepsight_cluster.calls import Message, Refused, Replied
 from keepsight_cluster.link import Link
@@ -34,11 +34,11 @@ class Audience:
         job = answer.job
         replied = Replied(job.serial, job.frame, answer.outcome, keep=job.is_video or answer.outcome == "result")
         if caller:
-            caller.close(replied, answer.reply)
+            caller.send(replied, answer.reply)
         else:
             self.tell_writer(replied, answer.reply)
         if answer.fresh:
-            metrics.count(answer)
+            metrics.ANSWERS.add((answer.outcome, answer.result))
             for viewer in self.viewers:
                 if viewer.unsent_bytes < _VIEWER_BACKLOG_BYTES:
                     viewer.send(replied, answer.reply)

@@ -13,6 +13,7 @@ from keepsight_worker.session.progress import seal
 from keepsight_worker.session.state import Session
 
 _MAX_UNSAVED_BYTES = 8 * MIB
+_WORK_A_CAPTURE = 40  # many targets make a checkpoint dear, and it must stay a small share of the work
 _RETRY_AFTER_S = 1.0
 
 
@@ -24,6 +25,7 @@ class Checkpointer:
         self._backstage = backstage
         self._work_budget_s = work_budget_s
         self._work_s = 0.0
+        self._capture_s = 0.0
         self._bytes = 0
         self._urgent = False
         self._not_before = 0.0
@@ -35,7 +37,8 @@ class Checkpointer:
         self.dirty = True
         self._work_s += work_s
         self._bytes += size
-        self._urgent |= urgent or self._work_s >= self._work_budget_s or self._bytes >= _MAX_UNSAVED_BYTES
+        budget_s = max(self._work_budget_s, _WORK_A_CAPTURE * self._capture_s)
+        self._urgent |= urgent or self._work_s >= budget_s or self._bytes >= _MAX_UNSAVED_BYTES
 
     def due(self, idle: bool) -> bool:
         return self.dirty and (self._urgent or idle) and time.monotonic() >= self._not_before
@@ -43,7 +46,9 @@ class Checkpointer:
     async def save(self, final: bool = False) -> tuple[Standing, int]:
         """The session's standing, and the first frame that a replay from this checkpoint needs."""
         async with self._lock:
+            began = time.thread_time()
             keep_from, captured = self._session.keep_from, self._session.capture(final)
+            self._capture_s = time.thread_time() - began
             self.dirty, self._urgent, self._work_s, self._bytes = False, False, 0.0, 0
             try:
                 standing = await self._backstage.run(self._store(*captured))

@@ -40,12 +40,12 @@ class Door:
         if not hmac.compare_digest(hello.proof.encode(), self._proof):
             link.send(Refused("wrong_secret", "The worker has another KEEPSIGHT_CLUSTER_SECRET."))
             return False
-        spawn(self._serve(link))
+        spawn(self._serve(link, hello.epoch))
         return True
 
-    async def _serve(self, link: Link) -> None:
+    async def _serve(self, link: Link, epoch: int) -> None:
         try:
-            await self._answer(link, *await link.receive())
+            await self._answer(link, epoch, *await link.receive())
         except KeepsightError as error:
             link.close(Refused.of(error))
         except LinkClosedError:
@@ -54,11 +54,11 @@ class Door:
             log.exception("A call failed")
             link.close(Refused("internal_error", "The worker failed; its log has the cause."))
 
-    async def _answer(self, link: Link, call: Message, body: memoryview) -> None:
+    async def _answer(self, link: Link, epoch: int, call: Message, body: memoryview) -> None:
         host = self.host
         match call:
             case calls.SessionCall():
-                found = await host.find(call.session)
+                found = await host.find(call.session, epoch)
                 if isinstance(found, Moved):
                     link.close(found)
                 elif not link.closed.done():
@@ -92,6 +92,7 @@ async def _answer_for(seat: Seat, link: Link, call: calls.SessionCall, body: mem
         case calls.Submit():
             audience.add_caller(link)
             seat.submit(link, body)
+            link.listen(lambda _, message: seat.submit(link, message))
         case calls.SetTarget():
             audience.add_caller(link)
             link.close(calls.TargetSet(await seat.run_errand(session.set_target(call.target))))

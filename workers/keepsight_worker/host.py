@@ -82,8 +82,10 @@ class Host:
         seat.active_at = time.monotonic()
         return Created(record, session.roll.ids)
 
-    async def find(self, session_id: str) -> Seat | Moved:
+    async def find(self, session_id: str, epoch: int) -> Seat | Moved:
         """The session, restored if the directory routes it here."""
+        if (seat := self.seats.get(session_id)) and seat.session.record.epoch < epoch:
+            self.fenced(seat, "moved")  # it went elsewhere and came back while this worker was frozen
         if session_id not in self.seats and session_id not in self._restoring:
             self._restoring[session_id] = spawn(self._restore(session_id))
             self._restoring[session_id].add_done_callback(lambda _: self._restoring.pop(session_id))

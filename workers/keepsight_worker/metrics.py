@@ -2,10 +2,12 @@
 
 from prometheus_client import Counter, Gauge, Histogram
 
-from keepsight_cluster.metrics import SECONDS, new_registry
-from keepsight_worker.session.job import Answer
+from keepsight_cluster.calls import Outcome
+from keepsight_cluster.metrics import SECONDS, Deferred, new_registry
+from keepsight_proto.stream import Result
 
 REGISTRY = new_registry()
+ANSWERS = Deferred[tuple[Outcome, Result | None]](REGISTRY, lambda answer: _count(*answer))
 
 
 def _seconds(name: str, summary: str) -> Histogram:
@@ -32,9 +34,9 @@ MAX_SESSIONS = Gauge("keepsight_worker_max_sessions", "Sessions that the worker 
 QUEUED = Gauge("keepsight_worker_queued_frames", "Frames that wait in the worker.", registry=REGISTRY)
 
 
-def count(answer: Answer) -> None:
-    _FRAMES[answer.outcome].inc()
-    if result := answer.result:
+def _count(outcome: Outcome, result: Result | None) -> None:
+    _FRAMES[outcome].inc()
+    if result:
         _QUEUE.observe(result.timing.queue_ms / 1000)
         _DECODE.observe(result.timing.decode_ms / 1000)
         _TRACK.observe(result.timing.track_ms / 1000)

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Generator
 from typing import Any, TypeVar
 
-from keepsight_cluster.calls import Attach, Attached, Feed, Message, Replied, Saved, Started
+from keepsight_cluster.calls import Attach, Attached, Feed, Message, Refused, Replied, Saved, Started
 from keepsight_cluster.link import Link
 from keepsight_cluster.records import Standing
 from keepsight_cluster.tasks import spawn
@@ -20,6 +20,8 @@ from keepsight_worker.session.job import Job
 from keepsight_worker.session.state import Session
 
 T = TypeVar("T")
+
+_READING_TURNS = 2
 
 
 class Seat:
@@ -46,6 +48,8 @@ class Seat:
         self._on_fenced = on_fenced
         self._errands: deque[tuple[Generator[None, None, Any], asyncio.Future[Any]]] = deque()
         self._newest_frame = -1
+        self._turn_s = 0.0
+        self._read_until: float | None = None
         self._saving: asyncio.Task[None] | None = None
 
     @property
@@ -89,7 +93,8 @@ class Seat:
             frame = max([self.session.progress.next_frame, *(job.frame + 1 for job, caller in self.queue if caller)])
         job = Job.read(Feed(0, frame), message)
         if job.is_video:
-            raise KeepsightError("unsupported_format", "Video packets need the WebSocket stream.")
+            link.close(Refused("unsupported_format", "Video packets need the WebSocket stream."))
+            return
         self._unseat_writer(None)
         self.session.expect_replay(None)
         self._enqueue(job, link)
@@ -109,7 +114,10 @@ class Seat:
         if self._errands:
             self._step_errand()
             return False
-        began, size, marked = time.perf_counter(), 0, bool(self.session.progress.pending)
+        if self._reads_on():
+            return False
+        began_wall = time.perf_counter()
+        began, size, marked = time.thread_time(), 0, bool(self.session.progress.pending)
         while self.queue:
             job, caller = self.queue[0]
             if job.feed.suspect:
@@ -125,7 +133,8 @@ class Seat:
             marked |= bool(job.header.targets or job.header.remove)
             if job.is_video or not (answers and answers[0].outcome == "dropped"):
                 break
-        self.checkpointer.note(time.perf_counter() - began, size, urgent=marked)
+        self.checkpointer.note(time.thread_time() - began, size, urgent=marked)
+        self._turn_s = time.perf_counter() - began_wall
         self.save_if_due()
         return False
 
@@ -177,6 +186,20 @@ class Seat:
         self.queue.append((job, caller))
         self.active_at, self.rested = time.monotonic(), False
         self._scheduler.wake(self.share)
+
+    def _reads_on(self) -> bool:
+        """Whether a live stream's turn goes to reading a newer frame, for at most about as long as tracking one takes.
+
+        Large frames back up in the gateway, beyond the socket's buffers, where they could overtake nothing.
+        """
+        writer = self.audience.writer
+        if self.session.record.mode == "live" and writer and writer.mid_message:
+            now = time.perf_counter()
+            self._read_until = self._read_until or now + _READING_TURNS * self._turn_s
+            if now < self._read_until:
+                return True
+        self._read_until = None
+        return False
 
     def _step_errand(self) -> None:
         steps, done = self._errands[0]

@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 from fastapi import APIRouter, Path, Request, Response
 
-from keepsight_cluster.calls import Done, GetPicture, RemoveTarget, Replied, SetTarget, Shown, Submit, TargetSet
+from keepsight_cluster.calls import Done, GetPicture, RemoveTarget, SetTarget, Shown, TargetSet
 from keepsight_proto.envelope import media_type
 from keepsight_proto.errors import KeepsightError
 from keepsight_proto.resources import FRAME_HEADER, Picture, TargetChange, TargetRequest
@@ -14,6 +14,7 @@ from keepsight_proto.targets import MAX_ID_LENGTH
 from keepsight_service import metrics
 from keepsight_service.bodies import BINARY, JSON, content, described, read_bytes, read_json, respond
 from keepsight_service.gateway import Gateway
+from keepsight_service.problems import problem
 
 routes = APIRouter(prefix="/v1/sessions/{session_id}", tags=["frames"])
 
@@ -26,11 +27,11 @@ async def send_frame(request: Request, session_id: str) -> Response:
     gateway = Gateway.of(request)
     await gateway.authorize(request, session_id, write=True)
     message = await read_bytes(request, gateway.settings.max_message_bytes)
-    metrics.RECEIVED_BYTES.inc(len(message))
-    _, replied, reply = await gateway.router.open(Submit(session_id), Replied, message)
+    metrics.RECEIVED.add(len(message))
+    replied, reply = await gateway.router.submit(session_id, message)
     if replied.outcome == "error":
         error = msgspec.json.decode(reply, type=FrameError)
-        raise KeepsightError(error.code, error.message)
+        return problem(KeepsightError(error.code, error.message), error.frame)
     return respond(bytes(reply))
 
 

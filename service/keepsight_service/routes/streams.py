@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+from typing import Any
 
+import msgspec
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 
 from keepsight_cluster.tasks import spawn
@@ -10,6 +12,7 @@ from keepsight_proto.errors import KeepsightError
 from keepsight_proto.parsing import parse
 from keepsight_proto.stream import SUBPROTOCOL, CloseCode, FrameNumber
 from keepsight_service import metrics
+from keepsight_service.direct_socket import DirectSocket
 from keepsight_service.gateway import Gateway
 from keepsight_service.problems import problem
 from keepsight_service.relay import Relay, WriterRelay
@@ -36,23 +39,35 @@ async def results(socket: WebSocket, session_id: str) -> None:
 
 
 async def _serve(socket: WebSocket, session_id: str, kind: type[Relay]) -> None:
-    gateway = Gateway.of(socket)
-    try:
-        record = await gateway.authorize(socket, session_id, write=kind is WriterRelay)
-        relay = kind(gateway.router, gateway.settings, record)
-        await relay.open(_resume_from(socket))
-    except KeepsightError as error:
-        with contextlib.suppress(OSError, WebSocketDisconnect):
-            await socket.send_denial_response(problem(error))
-        return
-    with contextlib.closing(relay), contextlib.suppress(OSError, WebSocketDisconnect):
-        await socket.accept(SUBPROTOCOL if SUBPROTOCOL in socket.scope["subprotocols"] else None)
-        reading, writing, attached = spawn(_read(socket, relay)), spawn(_write(socket, relay)), spawn(relay.run())
+    gateway, client = Gateway.of(socket), DirectSocket.of(socket)
+    await socket.receive()  # the handshake; all that comes this way after it is the end
+    # RuntimeError: uvicorn has closed the socket itself, on a message far too large or in order to stop.
+    with contextlib.suppress(OSError, WebSocketDisconnect, RuntimeError):
         try:
-            await asyncio.wait([reading, writing], return_when="FIRST_COMPLETED")
-        finally:
-            for task in (reading, writing, attached):
-                task.cancel()
+            record = await gateway.authorize(socket, session_id, write=kind is WriterRelay)
+            relay = kind(gateway.router, gateway.settings, record, client)
+            ready = await relay.open(_resume_from(socket))
+        except KeepsightError as error:
+            await socket.send_denial_response(problem(error))
+            return
+        with contextlib.closing(relay):
+            await socket.accept(SUBPROTOCOL if SUBPROTOCOL in socket.scope["subprotocols"] else None)
+            client.send_text(msgspec.json.encode(ready))
+            if ending := await _until_either_ends(socket, relay):
+                client.hold(False)
+                await socket.close(_CLOSE_CODES.get(ending.code, CloseCode.TRY_AGAIN), ending.code)
+
+
+async def _until_either_ends(socket: WebSocket, relay: Relay) -> KeepsightError | None:
+    """Why the relay ended, or None if the client left first."""
+    running = spawn(relay.run())
+    both: list[asyncio.Task[Any]] = [running, spawn(socket.receive())]
+    try:
+        done, _ = await asyncio.wait(both, return_when="FIRST_COMPLETED")
+    finally:
+        for task in both:
+            task.cancel()
+    return running.result() if running in done else None
 
 
 def _resume_from(socket: WebSocket) -> int | None:
@@ -61,19 +76,3 @@ def _resume_from(socket: WebSocket) -> int | None:
         return None if text is None else parse(text.encode(), FrameNumber, "")
     except KeepsightError:
         raise KeepsightError("invalid_request", "resume_from is a frame number.") from None
-
-
-async def _read(socket: WebSocket, relay: Relay) -> None:
-    """Reads ahead of the worker, since uvicorn answers no ping while a message is unread."""
-    while (message := await socket.receive())["type"] == "websocket.receive":
-        if not relay.accept(message.get("bytes")):
-            await relay.room()
-
-
-async def _write(socket: WebSocket, relay: Relay) -> None:
-    # RuntimeError: uvicorn has closed the socket itself, on a message far too large or to stop.
-    with contextlib.suppress(OSError, WebSocketDisconnect, RuntimeError):
-        while isinstance(item := await relay.outbox.get(), bytes):
-            await socket.send({"type": "websocket.send", "text": item.decode()})
-            relay.delivered()
-        await socket.close(_CLOSE_CODES.get(item.code, CloseCode.TRY_AGAIN), item.code)

@@ -12,6 +12,8 @@ from keepsight_tracking import Frame, Result, Scene
 from keepsight_worker import wire
 from keepsight_worker.session.progress import Progress
 
+_BLOCK_PX = 16  # a crop on JPEG's grid decodes to the very pixels that the whole picture would
+
 
 class Roll:
     def __init__(self, record: SessionRecord, scene: Scene, progress: Progress) -> None:
@@ -69,12 +71,15 @@ class Roll:
         self._progress.pending.pop(name, None)
         self._progress.lost = [other for other in self._progress.lost if other != name]
 
-    def window(self, lookahead: int) -> Window | None:
+    def window(self, lookahead: int, size: tuple[int, int]) -> Window | None:
         region = None if self._progress.pending else self.scene.window(lookahead)
         if region is None or min(region.width, region.height) <= 0:
             return None
-        left, top = math.floor(region.x), math.floor(region.y)
-        right, bottom = (math.ceil(edge - 1e-6) for edge in (region.x + region.width, region.y + region.height))
+        left, top = (math.floor(edge / _BLOCK_PX) * _BLOCK_PX for edge in (region.x, region.y))
+        right, bottom = (
+            min(math.ceil(edge / _BLOCK_PX) * _BLOCK_PX, side)
+            for edge, side in zip((region.x + region.width, region.y + region.height), size, strict=True)
+        )
         return Window(left, top, right - left, bottom - top)
 
     def _step(self, frame: Frame, targets: dict[str, Target], remove: list[str]) -> dict[str, Result]:

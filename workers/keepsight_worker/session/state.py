@@ -152,7 +152,7 @@ class Session:
         timing = Timing(*(round(span * 1000, 3) for span in spans_s))
         result = Result(job.frame, targets, timing, header.timestamp, header.label)
         if header.lookahead:
-            result.window = None if self.history.watched else self.roll.window(header.lookahead)
+            result.window = None if self.history.watched else self.roll.window(header.lookahead, frame.size)
         if not job.feed.answered:
             result.resumed = self.progress.resumed or self._unproven
             self.progress.resumed = self._unproven = None
