@@ -55,14 +55,15 @@ def test_robust_methods_hold_a_partly_covered_target(name):
 
 
 @pytest.mark.xdist_group("contour")
-@pytest.mark.parametrize("given", ["box", "polygon", "mask"])
-def test_the_contour_outlines_a_shape_as_it_moves_and_bends(given):
+@pytest.mark.parametrize(("given", "least_iou"), [("box", 0.65), ("polygon", 0.8), ("mask", 0.8)])
+def test_the_contour_outlines_a_shape_as_it_moves_and_bends(given, least_iou):
+    """The shape fills a third of its box, and background colours found only in the box pass for the target."""
     outlines = [np.int32([(100, 80), (170, 90 + n), (135, 110), (110, 150)]) + np.int32([2 * n, 0]) for n in range(15)]
     masks = [cv2.fillPoly(np.zeros((240, 320), np.uint8), [outline], 1) > 0 for outline in outlines]
     pictures = [np.where(mask[..., None], np.uint8([30, 40, 220]), backdrop()) for mask in masks]
     marks = {"box": Box(100, 80, 71, 71), "polygon": Mark.from_polygon(outlines[0]), "mask": Mark.from_mask(masks[0])}
     found = last_result("contour", pictures, marks[given]).mask.sample(Box(0, 0, 320, 240), 320, 240)
-    assert (found & masks[-1]).sum() / (found | masks[-1]).sum() > 0.8
+    assert (found & masks[-1]).sum() / (found | masks[-1]).sum() > least_iou
 
 
 @pytest.mark.xdist_group("meanshift")
@@ -113,7 +114,8 @@ def test_region_covariances_equal_numpys():
     np.testing.assert_allclose(covariance.covariances(features, 0.01), expected, atol=1e-6)
 
 
-def test_layout_similarity_agrees_with_numerical_integration():
+def test_layout_similarity_agrees_with_numerical_integration(monkeypatch):
+    monkeypatch.setattr(gmm, "_LAYOUT_RIDGE", 0.0)
     parts = [
         stats.multivariate_normal([0.1, 0], [[0.03, 0.01], [0.01, 0.02]]),
         stats.multivariate_normal([0, 0.2], 0.05),
@@ -124,9 +126,7 @@ def test_layout_similarity_agrees_with_numerical_integration():
         weight * np.array([[1, *part.mean, *(part.cov + np.outer(part.mean, part.mean))[np.triu_indices(2)]]])
         for weight, part in zip((0.3, 0.5), parts, strict=True)
     ]
-    assert gmm.similarity(layouts[0][None], layouts[1])[0] == pytest.approx(
-        expected, rel=0.1
-    )  # the ridge widens both a little
+    assert gmm.similarity(layouts[0][None], layouts[1])[0] == pytest.approx(expected, rel=1e-3)
 
 
 def test_online_em_gives_steady_pixels_to_the_stable_component_and_ignores_outliers():

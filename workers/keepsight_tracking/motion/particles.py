@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from keepsight_tracking.arrays import Floats
+from keepsight_tracking.arrays import Doubles, Floats
 from keepsight_tracking.motion.poses import Spread, rebased, unmoved
 from keepsight_tracking.recipe import Tick
 
@@ -30,6 +30,6 @@ class ParticleFilter:
 def resample(log_likelihoods: Floats, rng: np.random.Generator) -> NDArray[np.intp]:
     """Systematic resampling: each index appears in proportion to its likelihood, to within one."""
     count = len(log_likelihoods)
-    cumulative = np.exp(log_likelihoods - log_likelihoods.max()).cumsum(dtype=np.float64)
-    teeth = (np.arange(count) + rng.random()) * (cumulative[-1] / count)
-    return np.minimum(cumulative.searchsorted(teeth, side="right"), count - 1)
+    cumulative: Doubles = np.exp(log_likelihoods - log_likelihoods.max()).cumsum(dtype=np.float64)
+    teeth: Doubles = (np.arange(count) + rng.random()) * (cumulative[-1] / count)
+    return cumulative[:-1].searchsorted(teeth, side="right")

@@ -1,6 +1,6 @@
 """A box's surroundings as colour bins, on a square grid on which the box is square too."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -23,7 +23,8 @@ class ColourView(NamedTuple):
         region, (x, y) = self.region, box.centre
         steps = np.arange(0.5, len(self.bins), dtype=np.float32) * (2 / len(self.bins))
         across = steps * (region.width / box.width) + 2 * (region.x - x) / box.width
-        return across, steps * (region.height / box.height) + 2 * (region.y - y) / box.height
+        down = steps * (region.height / box.height) + 2 * (region.y - y) / box.height
+        return cast(Floats, across), cast(Floats, down)
 
     def inside(self, box: Box) -> Floats:
         """One on the cells of `box`, and zero elsewhere."""

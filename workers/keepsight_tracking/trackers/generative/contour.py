@@ -28,9 +28,10 @@ _BOX_CELLS, _CELLS, _VIEW_CELLS = 40, 64, 104
 _SLACK = _VIEW_CELLS - _CELLS
 _STRIDE = 3
 _ITERATIONS = 12
-_FIRST_ROUNDS = 6
+_FIRST_ROUNDS = 3
+_LEAST_FILL = 0.25
 _TARGET_RATE, _BACKGROUND_RATE, _SHAPE_RATE = 0.02, 0.05, 0.05
-_CENTRE_RATE, _SIZE_RATE = 0.5, 0.1
+_CENTRE_RATE, _SIZE_RATE = 0.25, 0.05
 _FEWEST_CELLS = 16
 
 
@@ -71,17 +72,11 @@ class ActiveContour:
     reach: float = 3.0
 
     def start(self, frame: Frame, mark: Mark) -> Outline:
-        """A given outline is taken as it is. From a box alone, the contour shrinks on to the colours that stand out."""
+        """A given outline is taken as it is. From a box alone, the contour starts about the colours that stand out."""
         view = ColourView.of(frame, _grid(mark.box), _CELLS, _BITS)
-        inside = view.inside(mark.box) > 0
-        given = mark.mask.sample(view.region, _CELLS, _CELLS) if mark.mask else None
-        if given is not None and given.sum() >= _FEWEST_CELLS:
-            inside = given
-        else:
-            prior = view.inside(mark.box) - 1
-            for _ in range(_FIRST_ROUNDS):
-                odds = 2 * likelihood(view.bins, *_histograms(view, inside)) - 1
-                inside = self._segment(signed_distance(inside), odds, prior) & (prior == 0)
+        inside = mark.mask.sample(view.region, _CELLS, _CELLS) if mark.mask else None
+        if inside is None or inside.sum() < _FEWEST_CELLS:
+            inside = _distinct(view, view.inside(mark.box) > 0)
         level = signed_distance(inside)
         return Outline(*_histograms(view, inside), level, heaviside(level), _moments(inside))
 
@@ -102,7 +97,9 @@ class ActiveContour:
         row, column = view.corner(box)
         cells = np.s_[row : row + _CELLS, column : column + _CELLS]
         odds, grid = view.odds[cells], _grid(box)
-        inside = self._segment(state.level, odds, 2 * state.shape - 1)
+        inside = evolve(state.level, odds + self.rigidity * (2 * state.shape - 1), self.tension, _ITERATIONS) > 0
+        if inside.sum() < _FEWEST_CELLS:
+            inside = state.level > 0
         (x, y, spread_x, spread_y), first = _moments(inside).tolist(), np.abs(state.moments).tolist()
         centre = box.moved(
             _CENTRE_RATE * (x - first[0]) * grid.width, _CENTRE_RATE * (y - first[1]) * grid.height
@@ -120,11 +117,6 @@ class ActiveContour:
         state.level[:] = signed_distance(mask.sample(_grid(estimate.box), _CELLS, _CELLS))
         state.shape += _SHAPE_RATE * (heaviside(state.level) - state.shape)
 
-    def _segment(self, level: Floats, odds: Floats, prior: Floats) -> Flags:
-        """The evolved region, or the old one if it would vanish."""
-        inside = evolve(level, odds + self.rigidity * prior, self.tension, _ITERATIONS) > 0
-        return inside if inside.sum() >= _FEWEST_CELLS else level > 0
-
 
 def _grid(box: Box) -> Box:
     return box.grown(_CELLS / _BOX_CELLS)
@@ -139,13 +131,23 @@ def _histograms(view: ColourView, inside: Flags) -> tuple[Floats, Floats]:
     return histogram(view.bins, weights, _BITS), histogram(view.bins, 1 - weights, _BITS)
 
 
+def _distinct(view: ColourView, box: Flags) -> Flags:
+    """The part of the box whose colours are rarer outside it, or all of it if little is."""
+    inside = box
+    for _ in range(_FIRST_ROUNDS):
+        smaller = box & (cv2.blur(likelihood(view.bins, *_histograms(view, inside)), (3, 3)) > 0.5)
+        if smaller.sum() >= _LEAST_FILL * box.sum():
+            inside = smaller
+    return inside
+
+
 def _moments(inside: Flags) -> Floats:
     """The region's centroid and its deviations in x and y, as shares of the grid."""
     found = cv2.moments(inside.view(np.uint8))
     area = max(found["m00"], 1)
     centroid = found["m10"] / area, found["m01"] / area
     spread = (found["mu20"] / area + 1) ** 0.5, (found["mu02"] / area + 1) ** 0.5
-    return np.array([*centroid, *spread], np.float32) / _CELLS
+    return np.divide([*centroid, *spread], _CELLS).astype(np.float32)
 
 
 ENTRY = Entry(

@@ -29,6 +29,7 @@ _GRID, _CANVAS = PatchGrid(24, 24), PatchGrid(12, 12)
 _SPREAD = Spread(shift=0.1, scale=0.006)
 _COLOUR_RIDGE = 4e-4
 _LAYOUT_RIDGE = 2e-3
+_PLACE_WEIGHT = np.float32(1 / 3)  # so that colour, more than place, seeds the modes
 _OUTLIER = 3.0**2
 _EM_ITERATIONS = 10
 _SHARPNESS = 60.0
@@ -69,7 +70,9 @@ class SpatialColourMixture:
 
     def start(self, frame: Frame, box: Box, tick: Tick) -> Modes:
         colours = _colours(frame, box, _GRID.columns, _GRID.rows).reshape(-1, 3)
-        ownership = gaussian_mixture.fit([colours, _GRID.points.T / 3], self.modes, _COLOUR_RIDGE, _EM_ITERATIONS)
+        ownership = gaussian_mixture.fit(
+            [colours, _GRID.points.T * _PLACE_WEIGHT], self.modes, _COLOUR_RIDGE, _EM_ITERATIONS
+        )
         state = Modes(*gaussian_mixture.moments(colours, ownership, _COLOUR_RIDGE), np.zeros((self.modes, 6), "f"))
         state.layout[:] = state.layouts(frame, box, unmoved())[0]
         return state

@@ -62,5 +62,5 @@ ENTRY = Entry(
     options=IvtOptions,
     recipe=ivt,
     abilities=("position", "scale", "aspect", "rotation"),
-    cost_ms=1.0,
+    cost_ms=1.1,
 )

@@ -126,7 +126,8 @@ def _spread(state: Histograms, view: ColourView, box: Box) -> tuple[float, float
 
 
 def epanechnikov(x: Floats, y: Floats) -> Floats:
-    return np.maximum((1 - y * y)[:, None] - x * x, 0)
+    profile: Floats = np.maximum((1 - y * y)[:, None] - x * x, 0)
+    return profile
 
 
 @kernel
