@@ -18,7 +18,7 @@ _RETURNING = Cues(structure=0.7, colour=1.0, score=0.5)  # the most that is expe
 _RIVAL_MARGIN = 0.15
 _RIVAL_DOUBT = 2.0
 _RIVAL_RECOGNISED = 0.8
-_RIVALS_EVERY = 10
+_RIVALS_EVERY = 12
 _CLUTTER_FRAMES = 6
 _FAR_DOUBT = 0.2
 _ZOOMS = (0.75, 1.33, 0.56, 1.78)
@@ -128,11 +128,11 @@ def _note_rivals(memory: Memory, frame: Frame, target: Box, searched: list[Tile]
     for tile in searched:
         others = [hit for hit in tile.hits(frame, memory.looks) if hit.box.iou(target) < 0.05]
         if others:
-            memory.rivals.note(frame, others[0])
+            memory.rivals.note(frame, others[0], memory.looks)
 
 
 def _note_clutter(memory: Memory, frame: Frame, hits: list[Hit]) -> None:
     """A target that was clear a moment ago would still be clear, so a poor match now is something else."""
     for hit in hits:
         if memory.looks.cues(frame, hit.box, 0.0).structure < 0.7 * memory.looks.usual.structure:
-            memory.rivals.note(frame, hit)
+            memory.rivals.note(frame, hit, memory.looks)

@@ -8,10 +8,12 @@ from keepsight_tracking.arrays import Doubles, Floats
 from keepsight_tracking.box import Box
 from keepsight_tracking.frame import Frame
 from keepsight_tracking.longterm.sweep import Hit
-from keepsight_tracking.longterm.verifier import best_likeness, central_view, survey_about
+from keepsight_tracking.longterm.verifier import Looks, best_likeness, central_view, survey_about
+from keepsight_tracking.longterm.views import BOX_CELLS
 
 _COUNT = 8
 _FADE = 0.97  # of a rival's threat at each sweep, so that those long gone give way
+_WORTH_ALIGNING = 0.25
 _SAME_PLACE_IOU = 0.3
 _SAME_PLACE_BONUS = 0.1
 
@@ -28,14 +30,15 @@ class Rivals:
     def none(cls, view: Floats) -> "Rivals":
         return cls(np.zeros((_COUNT, *view.shape), np.float32), np.zeros((_COUNT, 4)), np.zeros(_COUNT))
 
-    def note(self, frame: Frame, hit: Hit) -> None:
+    def note(self, frame: Frame, hit: Hit, looks: Looks) -> None:
         """Renew the rival in that place, or else replace a lesser one."""
         self.threats *= _FADE
         known = self._at(hit.box)
         slot = known[0] if known else int(self.threats.argmin())
         if known or hit.score > self.threats[slot]:
-            self.views[slot] = central_view(survey_about(frame, hit.box))
-            self.boxes[slot], self.threats[slot] = hit.box, hit.score
+            box = _aligned(frame, hit.box, looks) if hit.score > _WORTH_ALIGNING else hit.box
+            self.views[slot] = central_view(survey_about(frame, box))
+            self.boxes[slot], self.threats[slot] = box, hit.score
 
     def likeness(self, frame: Frame, box: Box) -> float:
         """How much a box looks like any rival; a little more where that rival was last seen."""
@@ -45,3 +48,10 @@ class Rivals:
 
     def _at(self, box: Box) -> list[int]:
         return [slot for slot, place in enumerate(self.boxes.tolist()) if box.iou(Box(*place)) > _SAME_PLACE_IOU]
+
+
+def _aligned(frame: Frame, box: Box, looks: Looks) -> Box:
+    """The box nudged to look most like the target, which is where a tracker would put it."""
+    dx, dy = box.width / BOX_CELLS / 3, box.height / BOX_CELLS / 3
+    nudged = (box.moved(x, y) for x in (-dx, dx) for y in (-dy, dy))
+    return max(box, *nudged, key=lambda place: best_likeness(survey_about(frame, place), looks.views))
