@@ -46,6 +46,7 @@ def test_the_reference_scorer_reads_our_files_and_agrees(tmp_path):
 def test_two_processes_give_the_figures_of_one(clips):
     one, two = (figures("eval", clips, "--tracker", BARE, "--each", "--jobs", jobs)["clips"] for jobs in (1, 2))
     assert len(one) == 3
+    assert one["near"][BARE]["hits"] == 3
     assert {clip: one[clip][BARE]["auc"] for clip in one} == {clip: two[clip][BARE]["auc"] for clip in two}
 
 

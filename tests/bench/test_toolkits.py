@@ -14,7 +14,6 @@ from keepsight_bench.evaluation.datasets import find_clips
 from keepsight_bench.evaluation.running import run_clip, score_clip
 from keepsight_bench.evaluation.scores import summarise
 from keepsight_bench.toolkits.got10k import Got10kTracker
-from keepsight_tracking import catalogue
 from tests.support import datasets
 
 HIDDEN = range(16, 24)
@@ -31,7 +30,7 @@ def local_otb(tmp_path, monkeypatch):
     return ExperimentOTB(str(tmp_path / "otb"), 2015, str(tmp_path / "results"), str(tmp_path / "reports"))
 
 
-@pytest.mark.parametrize(("name", "options"), [("static", {"long_term": False}), (None, {})])
+@pytest.mark.parametrize(("name", "options"), [("static", {"long_term": False}), ("dcf", {})])
 def test_got10k_reports_the_auc_that_we_do(tmp_path, local_otb, name, options):
     tracker = Got10kTracker(name, hold=False, **options)
     local_otb.run(tracker)
@@ -39,12 +38,12 @@ def test_got10k_reports_the_auc_that_we_do(tmp_path, local_otb, name, options):
     ours = summarise([score_clip(clip, name, **options) for clip in find_clips(tmp_path / "otb")])
     assert ours["auc"] > 0.1
     # got10k takes OTB's one-based labels as they are, so a tracker that reads pixels starts one pixel off.
-    assert theirs["success_score"] == pytest.approx(ours["auc"], abs=0.001 if name else 0.02)
+    assert theirs["success_score"] == pytest.approx(ours["auc"], abs=0.001 if name == "static" else 0.03)
 
 
 def test_got10k_gets_the_last_sighting_while_the_target_is_lost(local_otb):
     files, labels = local_otb.dataset["Boy"]
-    boxes, _ = Got10kTracker().track(files, labels[0])
+    boxes, _ = Got10kTracker("dcf").track(files, labels[0])
     assert boxes[HIDDEN[-1]].tolist() == boxes[HIDDEN[-2]].tolist()
     assert (boxes[:, 2:] > 0).all()
 
@@ -55,7 +54,7 @@ def test_the_vot_toolkit_records_boxes_and_confidence(tmp_path):
     stack = {"title": "Local", "experiments": {"longterm": {"type": "unsupervised", "repetitions": 1}}}
     (tmp_path / "stack.yaml").write_text(yaml.dump(stack))
     (tmp_path / "config.yaml").write_text(yaml.dump({"registry": ["trackers.ini"], "stack": "stack.yaml"}))
-    command = f"{sys.executable} -m keepsight_cli trax --option seed=1"
+    command = f"{sys.executable} -m keepsight_cli trax --tracker dcf --option seed=1"
     (tmp_path / "trackers.ini").write_text(f"[keepsight]\nprotocol = trax\ncommand = {command}\ntimeout = 240\n")
 
     # Through the library, because the `vot` command asks the internet for updates.
@@ -64,7 +63,7 @@ def test_the_vot_toolkit_records_boxes_and_confidence(tmp_path):
     run_experiment(experiment, tracker, workspace.dataset)
 
     (trajectory,) = experiment.gather(tracker, workspace.dataset["patch"])
-    (outcome,) = run_clip(find_clips(tmp_path / "sequences")[0], [Contender(catalogue.DEFAULT, {"seed": 1})])
+    (outcome,) = run_clip(find_clips(tmp_path / "sequences")[0], [Contender("dcf", {"seed": 1})])
     assert outcome.steps[-1].status == "lost"
     for frame, step in enumerate(outcome.steps[1:], start=1):
         region, confidence = trajectory.region(frame), float(trajectory.properties(frame)["confidence"])

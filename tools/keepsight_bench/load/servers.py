@@ -73,11 +73,13 @@ def _started(command: Callable[[str], list[str]], is_baseline: bool) -> Iterator
         try:
             while not _ready(http):
                 if process.poll() is not None or time.monotonic() - started_s > READY_TIMEOUT_S:
-                    log.seek(0)
-                    said = log.read()[-2000:].decode(errors="replace")
-                    raise KeepsightError("server_failed", f"The server did not become ready:\n{said}")
+                    raise KeepsightError("server_failed", "The server did not become ready.")
                 time.sleep(POLL_S)
             yield Server(url, None, psutil.Process(process.pid), time.monotonic() - started_s, is_baseline)
+        except KeepsightError as error:
+            log.seek(0)
+            said = log.read()[-2000:].decode(errors="replace")
+            raise KeepsightError(error.code, f"{error.message} The server's log ends:\n{said}") from error
         finally:
             process.terminate()
             with suppress(subprocess.TimeoutExpired):

@@ -29,7 +29,11 @@ def by_set(records: Iterable[Record]) -> dict[str, list[Standing]]:
 
 
 def by_clip(records: Iterable[Record]) -> dict[str, list[Standing]]:
-    return _grouped((record.clip, record) for record in records)
+    groups = _grouped((record.clip, record) for record in records)
+    for clip, rows in groups.items():
+        for row in rows:
+            row.figures["hits"] = row.clips[clip].hits
+    return groups
 
 
 def overall(records: Iterable[Record]) -> list[Standing]:
@@ -54,7 +58,7 @@ def _standings(trackers: Mapping[str, ByClip]) -> list[Standing]:
         for figure, rival in rivals.items():
             if len(trackers) > 1 and (ratio := _speed_ratio(clips, trackers.get(rival, {}))):
                 figures[name][figure] = ratio
-        figures[name] = {"clips": len(clips), **figures[name]}
+        figures[name]["clips"] = len(clips)
     rows = [Standing(name, trackers[name], figures[name], frames[name] < max(frames.values())) for name in trackers]
     return sorted(rows, key=lambda row: (-row.figures["auc"], row.tracker))
 
