@@ -25,11 +25,11 @@ export class Monitor {
   #stage = new Stage({
     tool: () => "box",
     onHold: (held) => (this.#held = held),
-    onMark: (mark) => this.#retarget(mark),
+    onMark: ({ box }) => this.#retarget(box),
   });
   #targets = new TargetList(this.#parts.targets, {
     onCorrect: (id) => this.#choose(id),
-    onRemove: (id) => this.#change("DELETE", targetPath(this.session.id, id)),
+    onRemove: (id) => this.#setTarget(id, null),
   });
 
   constructor(api) {
@@ -38,7 +38,8 @@ export class Monitor {
     this.#parts.add.onclick = () => this.#choose(NEW);
     this.#parts.end.onclick = () => {
       const { id, name } = this.session;
-      if (confirm(`End the session “${name ?? id}”? Its camera is cut off.`)) this.#change("DELETE", sessionPath(id));
+      if (!confirm(`End the session “${name ?? id}”? Its camera is cut off.`)) return;
+      api.call("DELETE", sessionPath(id)).catch(showError);
     };
   }
 
@@ -60,7 +61,7 @@ export class Monitor {
   }
 
   get #lanes() {
-    return [{ targets: this.#picture?.result.targets ?? [] }];
+    return [{ targets: this.#picture?.targets ?? [] }];
   }
 
   /** What a drag moves: the target that the operator chose, or else the first. */
@@ -85,18 +86,18 @@ export class Monitor {
 
   async #receive({ frame, media_type, data, result }, isCurrent) {
     this.#trouble = null;
-    if (this.#held || JSON.stringify(result) === JSON.stringify(this.#picture?.result)) return this.#render();
+    if (this.#held || frame === this.#picture?.frame) return this.#render();
     const bytes = Uint8Array.from(atob(data), (character) => character.charCodeAt(0));
     const bitmap = await createImageBitmap(new Blob([bytes], { type: media_type }));
     if (this.#held || !isCurrent()) bitmap.close();
-    else this.#setPicture({ frame, bitmap, result });
+    else this.#setPicture({ frame, bitmap, targets: result.targets });
   }
 
   #setPicture(picture) {
     const previous = this.#picture;
     this.#picture = picture;
-    this.#stage.show(picture?.bitmap ?? null, picture?.result.targets);
-    previous?.bitmap.close();
+    this.#stage.show(picture?.bitmap ?? null, picture?.targets);
+    if (previous?.bitmap !== picture?.bitmap) previous?.bitmap.close();
     this.#render();
   }
 
@@ -111,15 +112,33 @@ export class Monitor {
     this.#render();
   }
 
-  #retarget(mark) {
+  #retarget(box) {
     const id = this.#chosen === NEW ? freeId(targetIds(this.#lanes)) : this.#chosen;
     this.#choice = id;
-    this.#change("PUT", targetPath(this.session.id, id), { ...mark, frame: this.#picture.frame });
+    this.#setTarget(id, box);
   }
 
-  #change(method, path, body) {
+  /** Marks a target on the picture shown, or removes it if there is no `box`. */
+  async #setTarget(id, box) {
+    const { frame, bitmap } = this.#picture;
     clearNotice();
-    this.#api.call(method, path, { body }).catch(showError);
+    try {
+      await this.#api.call(
+        box ? "PUT" : "DELETE",
+        targetPath(this.session.id, id),
+        box ? { body: { box, frame } } : {},
+      );
+    } catch (error) {
+      return showError(error);
+    }
+    // The server reports the change with the next frame, which a resting camera may not send for long.
+    if (bitmap !== this.#picture?.bitmap) return;
+    const others = this.#picture.targets.filter((target) => target.id !== id);
+    this.#setPicture({
+      frame,
+      bitmap,
+      targets: box ? [...others, { id, box, status: "tracking", confidence: 1 }] : others,
+    });
   }
 
   #render() {

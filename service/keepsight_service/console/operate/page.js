@@ -7,7 +7,12 @@ import { poll } from "./polling.js";
 
 const PERIOD_MS = 1500;
 const BUSY_LOAD = 0.8;
-const AGE_UNITS = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]];
+const AGE_UNITS = [
+  ["d", 86400],
+  ["h", 3600],
+  ["min", 60],
+  ["s", 1],
+];
 
 function age(sinceUnixS) {
   const seconds = Math.max(1, Date.now() / 1000 - sinceUnixS);
@@ -71,13 +76,17 @@ export class OperatePage {
       setText(row.name, id);
       setText(row.load, percent(load));
       setBar(row.bar, load);
-      setText(row.facts, `${sessions} of ${max_sessions} sessions · ${draining ? "draining" : `up ${age(started_at)}`}`);
+      setText(
+        row.facts,
+        `${sessions} of ${max_sessions} sessions · ${draining ? "draining" : `up ${age(started_at)}`}`,
+      );
     });
   }
 
   #renderSessions() {
     const wanted = this.#parts.filter.value.trim().toLowerCase();
-    const matches = ({ id, name, tracker, worker }) => [id, name, tracker, worker].join(" ").toLowerCase().includes(wanted);
+    const matches = ({ id, name, tracker, worker }) =>
+      [id, name, tracker, worker].join(" ").toLowerCase().includes(wanted);
     setText(this.#parts.sessionCount, this.#sessions.length);
     this.#sessionRows.sync(this.#sessions.map(({ id }) => id)).forEach((row, index) => {
       const session = this.#sessions[index];

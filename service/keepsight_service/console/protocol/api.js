@@ -61,5 +61,9 @@ async function request(method, path, secret, body) {
   if (response.ok) return response.status === 204 ? null : response.json();
   // A proxy in front of a stopped server answers with a page, not a problem document.
   const problem = await response.json().catch(() => ({}));
-  throw new KeepsightError(problem.code ?? "unreachable", problem.detail ?? `HTTP ${response.status}.`, response.status);
+  throw new KeepsightError(
+    problem.code ?? "unreachable",
+    problem.detail ?? `HTTP ${response.status}.`,
+    response.status,
+  );
 }

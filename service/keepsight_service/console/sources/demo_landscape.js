@@ -108,7 +108,10 @@ function paintLake(context, random) {
 
 function paintBanks(context, random) {
   const colour = "#0d1130";
-  for (const [centreX, reachPx] of [[0, 250], [SIZE.width, 300]]) {
+  for (const [centreX, reachPx] of [
+    [0, 250],
+    [SIZE.width, 300],
+  ]) {
     const footY = (x) => SIZE.height + 8 - 70 * Math.sqrt(Math.max(0, 1 - ((x - centreX) / reachPx) ** 2));
     fillOval(context, centreX, SIZE.height, reachPx, 70, colour);
     const spread = 0.8 * reachPx;

@@ -13,6 +13,8 @@ const MOST_FPS = 30;
 const SLOWEST_RATE = 1 / 16;
 const FIRST_PROBE_S = 0.004;
 const LONGEST_PERIOD_S = 0.1;
+/** A seek that lands on the same frame need not present it again. */
+const SEEK_PATIENCE_REFRESHES = 30;
 
 export class VideoFile {
   kind = "file";
@@ -79,11 +81,14 @@ export class VideoFile {
   async #seekNext(firstProbeS) {
     const video = this.#video;
     video.pause();
-    for (let aheadS = firstProbeS; this.#lastS + aheadS < video.duration; ) {
+    for (let aheadS = firstProbeS; this.#lastS + aheadS < video.duration;) {
       video.currentTime = this.#lastS + aheadS;
       for (const { bitmap } of this.#presented.splice(0)) bitmap.close();
       const sought = ({ timeS }) => timeS <= video.currentTime + FIRST_PROBE_S;
-      await this.#until(() => video.ended || (!video.seeking && this.#presented.some(sought)));
+      await this.#until(() => !video.seeking);
+      for (let waits = SEEK_PATIENCE_REFRESHES; waits && !this.#presented.some(sought); waits--) {
+        await new Promise(requestAnimationFrame);
+      }
       const index = this.#presented.findIndex((frame) => sought(frame) && frame.timeS > this.#lastS);
       if (index >= 0) return this.#presented.splice(index, 1)[0];
       if (video.ended) break;

@@ -86,7 +86,11 @@ export class Run {
   remove(id) {
     return this.#edit(async () => {
       const holders = this.lanes.filter((lane) => lane.targets.some((target) => target.id === id));
-      await this.#resend(holders.filter((lane) => lane.stream), this.shown, { remove: [id] });
+      await this.#resend(
+        holders.filter((lane) => lane.stream),
+        this.shown,
+        { remove: [id] },
+      );
       for (const lane of holders) lane.targets = lane.targets.filter((target) => target.id !== id);
     });
   }
@@ -127,7 +131,10 @@ export class Run {
   #edit(action) {
     const edit = Promise.all([...this.#edits, ...this.#inFlight])
       .then(action)
-      .then(() => true, (error) => this.#halt(error))
+      .then(
+        () => true,
+        (error) => this.#halt(error),
+      )
       .finally(() => {
         this.#edits.shift();
         if (this.#closed || this.ended) this.disconnect();

@@ -52,7 +52,10 @@ export class Marking {
   #pointOf({ clientX, clientY }) {
     const { left, top, width, height } = this.#canvas.getBoundingClientRect();
     const picture = this.#picture();
-    return [clamp((clientX - left) / width, 0, 1) * picture.width, clamp((clientY - top) / height, 0, 1) * picture.height];
+    return [
+      clamp((clientX - left) / width, 0, 1) * picture.width,
+      clamp((clientY - top) / height, 0, 1) * picture.height,
+    ];
   }
 
   #press(event) {
@@ -78,8 +81,10 @@ export class Marking {
   /** A press on the first corner closes the polygon, and so does a second press on the last. */
   #addCorner(point) {
     const polygon = this.draft?.polygon ?? [];
-    const isAt = (corner, reachPx) => corner && Math.hypot(corner[0] - point[0], corner[1] - point[1]) * this.#scale < reachPx;
-    if (polygon.length >= 3 && (isAt(polygon[0], CLOSING_REACH_PX) || isAt(polygon.at(-1), LEAST_DRAG_PX))) this.#finish();
+    const isAt = (corner, reachPx) =>
+      corner && Math.hypot(corner[0] - point[0], corner[1] - point[1]) * this.#scale < reachPx;
+    if (polygon.length >= 3 && (isAt(polygon[0], CLOSING_REACH_PX) || isAt(polygon.at(-1), LEAST_DRAG_PX)))
+      this.#finish();
     else this.#setDraft({ polygon: [...polygon, point], cursor: point });
   }
 
@@ -116,7 +121,17 @@ export class Marking {
     const [across, down] = arrow.map((sign) => sign * step);
     const { x, y, width, height } = this.draft.box;
     return resizes
-      ? { x, y, width: clamp(width + across, step, picture.width - x), height: clamp(height + down, step, picture.height - y) }
-      : { x: clamp(x + across, 0, picture.width - width), y: clamp(y + down, 0, picture.height - height), width, height };
+      ? {
+          x,
+          y,
+          width: clamp(width + across, step, picture.width - x),
+          height: clamp(height + down, step, picture.height - y),
+        }
+      : {
+          x: clamp(x + across, 0, picture.width - width),
+          y: clamp(y + down, 0, picture.height - height),
+          width,
+          height,
+        };
   }
 }
