@@ -12,7 +12,7 @@ REGISTRY = new_registry()
 RESULT_AGES = Deferred[float](REGISTRY, lambda age_s: _RESULT_AGE.observe(age_s))
 RECEIVED = Deferred[int](REGISTRY, lambda size: _RECEIVED_BYTES.inc(size))
 
-_RESULT_AGE = Histogram(
+_RESULT_AGE: Histogram = Histogram(
     "keepsight_result_age_seconds", "From a frame's arrival to its result's.", buckets=SECONDS, registry=REGISTRY
 )
 PAUSE = Histogram(
@@ -21,7 +21,7 @@ PAUSE = Histogram(
 FAILOVERS = Counter("keepsight_failovers", "Sessions claimed from a dead worker.", registry=REGISTRY)
 REPLAYED = Counter("keepsight_replayed_frames", "Frames sent to a worker again.", registry=REGISTRY)
 POISONED = Counter("keepsight_poison_frames", "Frames refused for crashing workers.", registry=REGISTRY)
-_RECEIVED_BYTES = Counter("keepsight_received_bytes", "Bytes of frames.", registry=REGISTRY)
+_RECEIVED_BYTES: Counter = Counter("keepsight_received_bytes", "Bytes of frames.", registry=REGISTRY)
 CREATED = Counter("keepsight_sessions_created", "Sessions created.", registry=REGISTRY)
 REFUSALS = Counter("keepsight_refusals", "Requests and handshakes refused.", ["code"], registry=REGISTRY)
 STREAMS = Gauge("keepsight_streams", "Open streams.", registry=REGISTRY)
