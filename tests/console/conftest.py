@@ -58,30 +58,30 @@ def browser(camera_file):
 
 
 @pytest.fixture(scope="module")
-def window(browser):
-    """Shared, because a new window costs more than most tests."""
-    context = browser.new_context(viewport={"width": 900, "height": 640})
-    context.new_page()
-    return context
+def shared_tab(browser):
+    """A new tab costs more than most tests."""
+    return Console(browser.new_page())
 
 
 @pytest.fixture
-def visit(browser, window):
-    """Opens a URL in a new tab. Any script error or breach of the content policy fails the test."""
+def visit(browser, shared_tab):
+    """Opens a URL. Any script error or breach of the content policy fails the test."""
     tabs = []
 
-    def open_tab(url, permissions=(), **device):
-        context = browser.new_context(**device) if device else window
-        context.clear_permissions()
-        context.grant_permissions(list(permissions))
-        tabs.append(Console(context.new_page()))
-        tabs[-1].page.goto(url)
-        return tabs[-1]
+    def go(url, permissions=(), width=900, **device):
+        tab = Console(browser.new_page(**device)) if device else shared_tab
+        tabs.append(tab)
+        tab.size, tab.faults, tab.urls = SIZE, [], []
+        tab.page.context.clear_permissions()
+        tab.page.context.grant_permissions(list(permissions))
+        tab.page.set_viewport_size({"width": width, "height": 640})
+        tab.page.goto(url)
+        return tab
 
-    yield open_tab
+    yield go
     for tab in tabs:
-        tab.page.close()
-    assert [fault for tab in tabs for fault in tab.faults] == []
+        tab.page.goto("about:blank")
+        assert tab.faults == []
 
 
 @pytest.fixture

@@ -130,7 +130,7 @@ def test_a_session_that_ends_is_explained_and_play_goes_on(console, api, tmp_pat
     assert box_of(rows[-1]) == pytest.approx(true_box(39), abs=5)
 
 
-def test_a_stream_keeps_within_its_credits(console):
+def test_a_stream_keeps_within_its_credits(visit, server, api):
     script = """async (picture) => {
         const { Api } = await import("/console/protocol/api.js");
         const { Stream } = await import("/console/protocol/stream.js");
@@ -154,17 +154,17 @@ def test_a_stream_keeps_within_its_credits(console):
         const replies = await Promise.all(Array.from({ length: 100 }, () => stream.send({}, Uint8Array.from(picture))));
         return { most, credits, replies: replies.map(({ type, frame }) => [type, frame]) };
     }"""
-    outcome = console.page.evaluate(script, list(jpeg(next(moving_patch(1)))))
+    outcome = visit(f"{server.url}/healthz").page.evaluate(script, list(jpeg(next(moving_patch(1)))))
     assert outcome["most"] == outcome["credits"] < 100
     assert outcome["replies"] == [["result", frame] for frame in range(100)]
 
 
-def test_every_error_of_the_service_has_an_explanation(console):
+def test_every_error_of_the_service_has_an_explanation(visit, server):
     script = """async (codes) => {
         const { explain } = await import("/console/protocol/errors.js");
         return codes.filter((code) => explain({ code }).title === explain({}).title);
     }"""
-    assert console.page.evaluate(script, [*HTTP_STATUS, "unheard_of"]) == ["unheard_of"]
+    assert visit(f"{server.url}/healthz").page.evaluate(script, [*HTTP_STATUS, "unheard_of"]) == ["unheard_of"]
 
 
 def test_the_stand_alone_example_tracks_from_another_origin(visit, keyed_server, example_url):

@@ -17,8 +17,8 @@ def sessions(api):
     return api.get("/v1/sessions").json()["sessions"]
 
 
-def test_one_click_tracks_the_demo_until_the_balloon_returns(console, server, api):
-    console.page.set_viewport_size({"width": 420, "height": 640})
+def test_one_click_tracks_the_demo_until_the_balloon_returns(visit, server, api):
+    console = visit(server.url, width=420)
     console.click("Track the balloon")
     console.expect_return("balloon")
     console.click("Pause")

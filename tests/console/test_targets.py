@@ -27,7 +27,10 @@ def test_pause_correct_remove_and_go_on(console, clip):
     console.mark(SCENERY)
     console.mark((240, 20, 50, 50), markup)
     expect(console.targets.last).to_contain_text(markup)
+    console.drag((50, 50, 100, 0))
+    expect(console.notice).to_contain_text(re.compile("cannot be tracked.*invalid_box"))
     console.step(5)
+    expect(console.notice).to_be_hidden()
     console.click("Correct 1")
     console.drag(true_box(5))
     console.step(3)
@@ -93,7 +96,7 @@ def test_two_trackers_are_compared_on_the_same_frames(console, api, clip):
 
 def test_a_polygon_starts_a_target_whose_mask_is_drawn(console, tmp_path):
     sent = []
-    console.page.on("websocket", lambda socket: socket.on("framesent", lambda message: sent.append(message)))
+    console.page.once("websocket", lambda socket: socket.on("framesent", lambda message: sent.append(message)))
     console.load(write_video(tmp_path / "still.mp4", [*moving_patch(1)] * 3))
     console.page.get_by_label("Tracker", exact=True).select_option("contour")
     console.click("Polygon")
@@ -148,7 +151,7 @@ def test_the_keyboard_alone_marks_and_plays(console, clip):
 
 
 def test_a_finger_marks_on_a_narrow_screen(visit, server, api, clip):
-    console = visit(server.url, viewport={"width": 340, "height": 640}, has_touch=True, is_mobile=True)
+    console = visit(server.url, width=340, has_touch=True, is_mobile=True)
     console.load(clip)
     x, y, width, height = true_box(0)
     screen = console.page.context.new_cdp_session(console.page)
@@ -159,13 +162,3 @@ def test_a_finger_marks_on_a_narrow_screen(visit, server, api, clip):
 
     assert box_of(console.download()[0]) == pytest.approx(true_box(0), abs=1.5)
     assert console.page.evaluate("document.documentElement.scrollWidth") <= 340
-
-
-def test_a_refused_box_is_explained_and_harms_no_other_target(console, clip):
-    console.load(clip)
-    console.mark(true_box(0))
-    console.drag((50, 50, 100, 0))
-    expect(console.notice).to_contain_text(re.compile("cannot be tracked.*invalid_box"))
-    console.step()
-    expect(console.notice).to_be_hidden()
-    assert [row["target"] for row in console.download()] == ["1", "1"]

@@ -45,7 +45,7 @@ export class TrackPage {
     addEventListener("keydown", (event) => this.#shortcut(event));
     addEventListener("pagehide", () => this.#run?.disconnect());
     // A broken connection brings no frames, and so nothing else that would show it.
-    setInterval(() => this.#render(), 500);
+    setInterval(() => this.#run && this.#renderControls(this.#run), 500);
   }
 
   async open() {
@@ -138,10 +138,9 @@ export class TrackPage {
   #render() {
     const run = this.#run;
     if (!run) return;
-    const ids = targetIds(run.lanes);
-    if (!ids.includes(this.#chosen)) this.#chosen = null;
+    if (!targetIds(run.lanes).includes(this.#chosen)) this.#chosen = null;
     this.#renderLanes(run);
-    this.#renderControls(run, ids.length > 0);
+    this.#renderControls(run);
     this.#targets.show(run.lanes, this.#chosen);
     this.#timeline.show(run);
     if (!run.busy) this.#trackers.show(run.lanes.map((lane) => lane.tracker));
@@ -159,7 +158,8 @@ export class TrackPage {
     });
   }
 
-  #renderControls(run, hasTargets) {
+  #renderControls(run) {
+    const hasTargets = targetIds(run.lanes).length > 0;
     const { play, step, suggest, hint, time, frame, fps, latency, cost } = this.#parts;
     play.setAttribute("aria-label", run.playing ? "Pause" : "Play");
     play.disabled = step.disabled = run.ended;
