@@ -15,15 +15,18 @@ from keepsight_tracking.recipe import Estimate, Tick
 
 _ADAPTATION = 0.6  # 0 would judge a cue by its value alone, 1 by its share of the usual level alone
 _RETURNING = Cues(structure=0.7, colour=1.0, score=0.5)  # the most that is expected of a target that has been away
+_HOLDING = 0.8  # of its usual level, above which a tracker's score needs no second opinion
+_MOSTLY = 0.7
+_SIZE_RATE = 0.1
 _RIVAL_MARGIN = 0.15
 _RIVAL_DOUBT = 2.0
 _RIVAL_RECOGNISED = 0.8
 _RIVALS_EVERY = 12
 _CLUTTER_FRAMES = 6
-_FAR_DOUBT = 0.2
+_FAR_DOUBT = 0.25
 _ZOOMS = (0.75, 1.33, 0.56, 1.78)
 _NEAR_CELLS = 28
-_SHORTLIST = 4
+_SHORTLIST = 3
 _PROPOSALS = 2
 
 
@@ -45,15 +48,17 @@ class Memory:
 class GeneralLookout:
     """Belief is the product of the cues, each set against its usual level and raised to its power in `weights`.
 
-    The tracker's own score has no weight unless the tracker asks for it. The target is expected `momentum` of the
-    way along its last step. While it is lost, each frame searches near its last place, `tiles` tiles of the picture
-    at its size, and as many at another size.
+    The tracker's own score has no weight unless the tracker asks for it. One that does may be verified only on every
+    `verify_every`th frame while its score holds up. The target is expected `momentum` of the way along its last step.
+    While it is lost, each frame searches near its last place, `tiles` tiles of the picture at its size, and half as
+    many at another size.
     """
 
     thresholds: Thresholds = field(default=Thresholds(drop=0.18, keep=0.3, learn=0.38, regain=0.48, certain=0.72))
     weights: Cues = field(default=Cues(structure=1.4, colour=0.8, score=0.0))
     momentum: float = 0.0
     tiles: int = 2
+    verify_every: int = 1
 
     def start(self, frame: Frame, box: Box, model: Any) -> Memory:
         looks, size = Looks.of(frame, box), (box.width, box.height)
@@ -66,7 +71,10 @@ class GeneralLookout:
         return course.box.moved(course.pace[0] * ahead, course.pace[1] * ahead)
 
     def judge(self, memory: Memory, frame: Frame, estimate: Estimate, course: Course) -> float:
-        return self._belief(memory, frame, estimate.box, estimate.score, course)
+        usual = memory.looks.usual
+        if course.number % self.verify_every and not course.unseen and estimate.score > _HOLDING * usual.score:
+            return self._weigh(usual._replace(score=estimate.score), usual) * _in_view(frame, estimate.box)
+        return self._belief(memory, frame, estimate.box, estimate.score, course) * _in_view(frame, estimate.box)
 
     def propose(self, memory: Memory, model: Any, frame: Frame, course: Course) -> list[Box]:
         searched = self._to_search(memory, frame, course)
@@ -79,16 +87,20 @@ class GeneralLookout:
                 shortlist.append(hit.box)
         score = memory.looks.usual.score
         ranked = sorted(((self._belief(memory, frame, box, score, course), box) for box in shortlist), reverse=True)
-        return [box for belief, box in ranked[:_PROPOSALS] if belief >= self.thresholds.drop]
+        least = max(self.thresholds.drop, 0.85 * ranked[0][0]) if ranked else 0.0
+        return [box for belief, box in ranked[:_PROPOSALS] if belief >= least]
 
     def learn(self, memory: Memory, frame: Frame, estimate: Estimate, tick: Tick) -> None:
+        if tick.number % self.verify_every and memory.looks.sightings:
+            return
         box, looks, (width, height) = estimate.box, memory.looks, memory.size
         cues = looks.cues(frame, box, estimate.score)
         memory.clear = self._weigh(cues, looks.usual) >= self.thresholds.certain
-        memory.size = width + 0.1 * (box.width - width), height + 0.1 * (box.height - height)
-        looks.learn(frame, box, cues)
+        rate = _SIZE_RATE * self.verify_every
+        memory.size = width + rate * (box.width - width), height + rate * (box.height - height)
+        looks.learn(frame, box, cues, self.verify_every)
         turn, due = divmod(looks.sightings, _RIVALS_EVERY)
-        if due == 0:
+        if due < self.verify_every:
             _note_rivals(memory, frame, box, tiles(frame.picture, box, turn, 1))
 
     def _belief(self, memory: Memory, frame: Frame, box: Box, score: float, course: Course) -> float:
@@ -120,8 +132,14 @@ class GeneralLookout:
         return [
             Tile.about(others[turn // 2 % len(others)] if turn % 2 else usual, _NEAR_CELLS),
             *tiles(frame.picture, usual, turn, self.tiles),
-            *tiles(frame.picture, others[which], lap, self.tiles),
+            *tiles(frame.picture, others[which], lap, (self.tiles + 1) // 2),
         ]
+
+
+def _in_view(frame: Frame, box: Box) -> float:
+    """Beyond the picture its edge pixels repeat, and their likeness is no evidence. 1 for a box mostly inside."""
+    share = box.within(frame.picture).area / (min(box.width, frame.size[0]) * min(box.height, frame.size[1]))
+    return min(share / _MOSTLY, 1.0) ** 2
 
 
 def _note_rivals(memory: Memory, frame: Frame, target: Box, searched: list[Tile]) -> None:

@@ -21,7 +21,7 @@ FIRST, SLOW, QUICK = range(3)
 _RATES = {SLOW: 0.03, QUICK: 0.2}
 _PERIODS = {3: 23, 4: 71, 5: 223}
 _LEVEL_RATE = 0.04
-_COLOUR_EVERY = 3
+_COLOUR_EVERY = 4
 
 
 class Cues(NamedTuple):
@@ -52,18 +52,19 @@ class Looks:
         survey = survey_about(frame, box)
         return Cues(best_likeness(survey, self.views), _colour(self.palette, survey), max(score, 0.0))
 
-    def learn(self, frame: Frame, box: Box, cues: Cues) -> None:
+    def learn(self, frame: Frame, box: Box, cues: Cues, frames: int) -> None:
+        """Take in a sighting that stands for so many `frames`."""
         survey = survey_about(frame, box)
         view = central_view(survey)
-        self.sightings += 1
+        self.sightings += frames
         for age, rate in _RATES.items():
-            self.views[age] = unit(self.views[age] + np.float32(rate) * (view - self.views[age]))
+            self.views[age] = unit(self.views[age] + (1 - (1 - rate) ** frames) * (view - self.views[age]))
         for age, period in _PERIODS.items():
-            if self.sightings % period == 0:
+            if self.sightings % period < frames:
                 self.views[age] = self.views[QUICK]
-        if self.sightings % _COLOUR_EVERY == 0:
+        if self.sightings % _COLOUR_EVERY < frames:
             COLOURS.learn(self.palette, survey.bins, _PLACE, _COLOUR_EVERY)
-        rate = max(1 / self.sightings, _LEVEL_RATE)
+        rate = frames * max(1 / self.sightings, _LEVEL_RATE)
         self.usual = Cues(*(old + rate * (new - old) for old, new in zip(self.usual, cues, strict=True)))
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from keepsight_tracking.arrays import Floats, Spectra
 from keepsight_tracking.box import Box
 from keepsight_tracking.frame import Frame
+from keepsight_tracking.kernel import kernel
 from keepsight_tracking.representation.hog import CELL_PX, hog
 
 _OVERSAMPLING = 1.5
@@ -37,7 +38,6 @@ class ScaleFilter:
     """`rungs` sizes, `step` apart, each described by HOG on `cells` x `cells` over `context` times the box.
 
     With `aspect`, the rungs widen the box as they lower it, so the filter follows its shape and not its size.
-    A `gain` below 1 takes only that share of each change.
     """
 
     rungs: int = 17
@@ -47,11 +47,10 @@ class ScaleFilter:
     rate: float = 0.025
     sigma_rungs: float = 1.0
     aspect: bool = False
-    gain: float = 1.0
 
     def start(self, frame: Frame, box: Box) -> ScaleModel:
         spectrum = self.sample(frame, box).spectrum
-        return ScaleModel(spectrum, _power(spectrum))
+        return ScaleModel(spectrum, np.asarray((np.abs(spectrum) ** 2).sum(axis=0), np.float32))
 
     def sample(self, frame: Frame, box: Box) -> Rungs:
         across, down, side_px, reach = _ladder(self)
@@ -62,9 +61,8 @@ class ScaleFilter:
 
     def resize(self, model: ScaleModel, sample: Rungs) -> Box:
         """The sample's box at the size that fits the model best."""
-        agreement = np.vecdot(model.template, sample.spectrum, axis=0) / (model.power + np.float32(1e-2))
         offsets, synthesis = self._synthesis
-        factor = self.step ** (self.gain * float(offsets[(synthesis @ agreement).real.argmax()]))
+        factor = self.step ** offsets.item(_best_fit(model.template, model.power, sample.spectrum, synthesis))
         box = sample.box
         return Box.around(*box.centre, box.width * factor, box.height / factor if self.aspect else box.height * factor)
 
@@ -72,10 +70,7 @@ class ScaleFilter:
         """Learn that the target is `box`, near the sample's own, with the weight of so many frames."""
         wider, taller = box.width / sample.box.width, box.height / sample.box.height
         offset = math.log(wider / taller if self.aspect else wider * taller) / (2 * math.log(self.step))
-        rate = 1 - (1 - self.rate) ** frames
-        model.template *= np.float32(1 - rate)
-        model.template += sample.spectrum * (rate * np.exp(self._turns * offset))
-        model.power += rate * (_power(sample.spectrum) - model.power)
+        _blend(model.template, model.power, sample.spectrum, offset / self.rungs, 1 - (1 - self.rate) ** frames)
 
     @cached_property
     def _turns(self) -> Spectra:
@@ -99,8 +94,37 @@ class ScaleFilter:
         return offsets.astype(np.float32), (label * np.exp(offsets[:, None] * self._turns)).astype(np.complex64)
 
 
-def _power(spectrum: Spectra) -> Floats:
-    return np.array(np.vecdot(spectrum, spectrum, axis=0).real, np.float32)
+@kernel
+def _best_fit(template: Spectra, power: Floats, spectrum: Spectra, synthesis: Spectra) -> int:
+    """The first row of `synthesis` at which the filter's response is highest."""
+    response = np.zeros(len(power), np.complex64)
+    for feature in range(len(template)):
+        for wave in range(len(power)):
+            response[wave] += template[feature, wave].conjugate() * spectrum[feature, wave]
+    for wave in range(len(power)):
+        response[wave] *= np.float32(1) / (power[wave] + np.float32(1e-2))
+    best, highest = 0, np.float32(0)
+    for row in range(len(synthesis)):
+        height = np.float32(0)
+        for wave in range(len(power)):
+            height += (synthesis[row, wave] * response[wave]).real
+        if row == 0 or height > highest:
+            best, highest = row, height
+    return best
+
+
+@kernel
+def _blend(template: Spectra, power: Floats, spectrum: Spectra, shift: float, rate: float) -> None:
+    """Move the running means towards a spectrum whose target lies `shift` of the ladder above its middle."""
+    keep = np.float32(1 - rate)
+    for wave in range(len(power)):
+        angle, energy = 2 * math.pi * wave * shift, np.float32(0)
+        turn = np.complex64(complex(rate * math.cos(angle), rate * math.sin(angle)))
+        for feature in range(len(template)):
+            value = spectrum[feature, wave]
+            template[feature, wave] = template[feature, wave] * keep + value * turn
+            energy += value.real * value.real + value.imag * value.imag
+        power[wave] = power[wave] * keep + energy * rate
 
 
 @lru_cache(maxsize=32)

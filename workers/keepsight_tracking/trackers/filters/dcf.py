@@ -33,9 +33,10 @@ def dcf(options: Options) -> DenseSearch:
 def lookout(options: Options) -> GeneralLookout:
     """The filter learns slowly and knows its surroundings, so the height of its peak is the strongest cue."""
     return GeneralLookout(
-        thresholds=Thresholds(drop=0.19, keep=0.28, learn=0.3, regain=0.33, certain=0.55),
+        thresholds=Thresholds(drop=0.2, keep=0.25, learn=0.25, regain=0.28, certain=0.5, patience=1),
         weights=Cues(structure=0.5, colour=0.25, score=1.1),
         momentum=0.5,
+        verify_every=2,
     )
 
 
@@ -47,5 +48,5 @@ ENTRY = Entry(
     recipe=dcf,
     lookout=lookout,
     abilities=("position", "scale", "aspect"),
-    cost_ms=0.8,
+    cost_ms=1.0,
 )

@@ -73,5 +73,5 @@ ENTRY = Entry(
     options=KcfOptions,
     recipe=kcf,
     abilities=("position",),
-    cost_ms=0.5,
+    cost_ms=0.6,
 )

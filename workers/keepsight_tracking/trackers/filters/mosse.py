@@ -63,14 +63,14 @@ def mosse(options: MosseOptions) -> DenseSearch:
     """A ratio of running spectra on grey pixels (Bolme et al. 2010).
 
     A ridge stands in for the publication's random warps of the first frame. Ours also tries three scales, on every
-    sixth frame.
+    eighth frame.
     """
     return DenseSearch(
         grid=Grid(cells=32, padding=2.5, proportional=True),
         features=GreyCells(),
         filter=RatioFilter(options.rate),
-        zooms=(1 / 1.05, 1.05),
-        zoom_every=6,
+        zooms=(1 / 1.06, 1.06),
+        zoom_every=8,
     )
 
 
