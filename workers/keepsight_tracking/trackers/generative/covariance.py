@@ -105,5 +105,5 @@ ENTRY = Entry(
     options=CovarianceOptions,
     recipe=covariance,
     abilities=("position", "scale"),
-    cost_ms=1.5,
+    cost_ms=1.4,
 )

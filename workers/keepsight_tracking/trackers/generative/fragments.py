@@ -122,5 +122,5 @@ ENTRY = Entry(
     options=FragmentsOptions,
     recipe=lambda options: Fragments(round(options.radius * _SIDE), options.quantile, options.rate),
     abilities=("position", "scale"),
-    cost_ms=0.6,
+    cost_ms=0.7,
 )

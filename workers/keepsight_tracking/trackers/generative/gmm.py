@@ -154,6 +154,6 @@ ENTRY = Entry(
     options=GmmOptions,
     recipe=gmm,
     abilities=("position", "scale"),
-    cost_ms=1.0,
+    cost_ms=1.7,
     term="ST1",
 )

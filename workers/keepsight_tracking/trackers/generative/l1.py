@@ -109,6 +109,6 @@ ENTRY = Entry(
     options=L1Options,
     recipe=l1,
     abilities=("position", "scale", "aspect", "rotation"),
-    cost_ms=1.5,
+    cost_ms=1.1,
     term="ST1",
 )

@@ -155,5 +155,5 @@ ENTRY = Entry(
     options=MeanShiftOptions,
     recipe=lambda options: AlignmentSearch((CamShift if options.camshift else MeanShift)(options.rate)),
     abilities=("position", "scale"),
-    cost_ms=0.5,
+    cost_ms=0.7,
 )

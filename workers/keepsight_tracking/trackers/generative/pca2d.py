@@ -107,6 +107,6 @@ ENTRY = Entry(
     options=Pca2dOptions,
     recipe=lambda options: CandidateSearch(ParticleFilter(options.particles, _SPREAD), GroupedBilinear(options.rank)),
     abilities=("position", "scale", "aspect", "rotation"),
-    cost_ms=1.7,
+    cost_ms=2.4,
     term="ST1",
 )

@@ -187,5 +187,5 @@ ENTRY = Entry(
     options=VtdOptions,
     recipe=lambda options: Vtd(options.samples // _CHAINS),
     abilities=("position", "scale"),
-    cost_ms=2.0,
+    cost_ms=1.8,
 )

@@ -122,5 +122,5 @@ ENTRY = Entry(
     options=WslOptions,
     recipe=wsl,
     abilities=("position", "scale", "aspect", "rotation"),
-    cost_ms=1.0,
+    cost_ms=1.9,
 )
