@@ -33,7 +33,7 @@ class Survey(NamedTuple):
     def of(cls, frame: Frame, region: Box, columns: int, rows: int) -> "Survey":
         patch = frame.crop(region, columns * CELL_PX, rows * CELL_PX)
         directions = hog(np.asarray(cv2.cvtColor(patch, cv2.COLOR_BGR2GRAY), np.uint8))[:18]
-        structure = _HARMONICS @ directions.reshape(18, -1)
+        structure = np.asarray(_HARMONICS @ directions.reshape(18, -1), np.float32)
         return cls(structure.reshape(-1, rows, columns), COLOURS.bins(halved(patch)))
 
 

@@ -29,13 +29,12 @@ class SteadyFilter:
     inertia: float = 5.0
     penalties: tuple[float, ...] = (0.1, 0.1)
     first_penalties: tuple[float, ...] = (0.025, 0.025, 0.025, 0.025)
-    support: float = 1.0
 
     def start(self, lesson: Lesson) -> SteadyModel:
         spectra = lesson.sample.spectra
         offsets = np.abs(tap_offsets(spectra.shape[1]))
-        across, down = (np.clip(length * self.support / 2 + 0.5 - offsets, 0, 1) for length in lesson.footprint)
-        model = SteadyModel(np.zeros_like(spectra), 1 - np.outer(down, across))
+        across, down = (np.clip(length / 2 + 0.5 - offsets, 0, 1) for length in lesson.footprint)
+        model = SteadyModel(np.zeros_like(spectra), np.asarray(1 - np.outer(down, across), np.float32))
         model.filters = _admm(model, lesson, 0.0, self.first_penalties)
         return model
 

@@ -77,7 +77,7 @@ def halved(patch: Pixels) -> Pixels:
 def cell_colours(patch: Pixels) -> Floats:
     """The mean brightness and opponent colours of each HOG cell. Shape (3, rows, columns)."""
     means = halved(halved(patch))
-    return (_OPPONENTS @ means.reshape(-1, 3).astype(np.float32).T).reshape(3, *means.shape[:2])
+    return np.asarray(_OPPONENTS @ means.reshape(-1, 3).astype(np.float32).T, np.float32).reshape(3, *means.shape[:2])
 
 
 @cache

@@ -68,8 +68,8 @@ def _mask(odds: Floats, lesson: Lesson) -> Floats:
     cells = lesson.label.shape[1]
     offsets = tap_offsets(cells)
     zoom = len(odds) / cells
-    places = ((offsets + centre + 0.5) * zoom - 0.5 for centre in lesson.centre)
-    seen = cv2.remap(cv2.GaussianBlur(odds, (5, 5), 0), *np.meshgrid(*places), cv2.INTER_LINEAR)
+    xs, ys = np.meshgrid(*((offsets + centre + 0.5) * zoom - 0.5 for centre in lesson.centre))
+    seen = cv2.remap(cv2.GaussianBlur(odds, (5, 5), 0), xs, ys, cv2.INTER_LINEAR)
     across, down = np.meshgrid(*(2 * np.abs(offsets) / length for length in lesson.footprint))
     inside = np.maximum(across, down) <= 1
     prior = np.clip(1 - across**2 - down**2, 0.5, 0.9)
