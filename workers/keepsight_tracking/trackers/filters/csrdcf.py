@@ -115,5 +115,5 @@ ENTRY = Entry(
     options=Options,
     recipe=csrdcf,
     abilities=("position", "scale"),
-    cost_ms=1.5,
+    cost_ms=2.0,
 )

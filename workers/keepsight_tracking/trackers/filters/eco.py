@@ -38,5 +38,5 @@ ENTRY = Entry(
     options=EcoOptions,
     recipe=eco,
     abilities=("position", "scale"),
-    cost_ms=1.2,
+    cost_ms=1.5,
 )

@@ -68,5 +68,5 @@ ENTRY = Entry(
     options=SrdcfOptions,
     recipe=srdcf,
     abilities=("position", "scale"),
-    cost_ms=2.5,
+    cost_ms=3.0,
 )
