@@ -1,5 +1,6 @@
 """MobileNetV4-Conv-Small (Qin et al. 2024) as far as stride 16, named so that timm's ImageNet weights load."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import torch
@@ -30,8 +31,15 @@ class Conv(nn.Module):
         self.relu = relu
 
     def forward(self, x: Tensor) -> Tensor:
-        y: Tensor = self.bn(self.conv(x))
+        y: Tensor = self.bn(self._convolved(x))
         return y.relu_() if self.relu else y
+
+    def _convolved(self, x: Tensor) -> Tensor:
+        """On a CPU, the gradient of a 5×5 depthwise convolution is many times slower in bfloat16 than in float32."""
+        slow = x.is_cpu and x.dtype == torch.bfloat16 and self.conv.kernel_size == (5, 5)
+        with torch.autocast("cpu", enabled=False) if slow else nullcontext():
+            y: Tensor = self.conv(x.float()).bfloat16() if slow else self.conv(x)
+        return y
 
 
 class Bottleneck(nn.Module):
@@ -69,6 +77,10 @@ class Backbone(nn.Module):
         """Features at strides 8 and 16, from BGR pixels that are `standardised`."""
         fine = self.blocks[1](self.blocks[0](self.stem(pixels)))
         return fine, self.blocks[2](fine)
+
+    def early_stages(self) -> list[nn.Module]:
+        """Those down to stride 8, which cost the most to train."""
+        return [self.stem, self.blocks[0], self.blocks[1]]
 
     def load_imagenet(self, file: Path) -> None:
         stored = {

@@ -95,6 +95,7 @@ def _write(model: nn.Module, feeds: list[dict[str, Tensor]], outputs: list[str],
             output_names=outputs,
             opset_version=17,
             dynamo=False,
+            dynamic_axes={"pixels": {2: "height", 3: "width"}} if "cells" in outputs else None,
         )
         quantize_static(
             exact,
@@ -134,6 +135,6 @@ def _take_raw_pixels(graph: onnx.GraphProto) -> None:
     """Quantising a standardised pixel gives the pixel back, so feed uint8 of shape (1, height, width, 4) directly."""
     (entry,) = (node for node in graph.node if "pixels" in node.input)
     entry.CopyFrom(helper.make_node("Transpose", ["pixels"], entry.output, entry.name, perm=[0, 3, 1, 2]))
-    side = graph.input[0].type.tensor_type.shape.dim[2].dim_value
-    graph.input[0].CopyFrom(helper.make_tensor_value_info("pixels", onnx.TensorProto.UINT8, [1, side, side, 4]))
+    sides = [side.dim_param or side.dim_value for side in graph.input[0].type.tensor_type.shape.dim[2:]]
+    graph.input[0].CopyFrom(helper.make_tensor_value_info("pixels", onnx.TensorProto.UINT8, [1, *sides, 4]))
     del graph.value_info[:]

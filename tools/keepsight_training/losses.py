@@ -12,9 +12,9 @@ from keepsight_training.pairs import Pairs
 _IDENTITY_SHARPNESS = 12.0
 
 
-def measure(network: Network, pairs: Pairs) -> dict[str, Tensor]:
+def measure(network: Network, pairs: Pairs, bfloat16: bool = False) -> dict[str, Tensor]:
     """`loss` and its terms, with the mean `iou` of the best-scored box on targets in plain view."""
-    with torch.autocast("cuda", torch.bfloat16, enabled=pairs.search.is_cuda):
+    with torch.autocast(pairs.search.device.type, torch.bfloat16, enabled=bfloat16):
         crops, sizes = torch.cat([pairs.first, pairs.recent]), torch.cat([pairs.first_sizes, pairs.recent_sizes])
         templates = network.template(standardised(crops), sizes)
         prediction = network.search(standardised(pairs.search), network.join(*templates.memory.chunk(2)))

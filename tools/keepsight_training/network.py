@@ -45,13 +45,9 @@ class Match(nn.Module):
 
     def forward(self, x: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         query = self.query(x)
-        batch, _, rows, columns = query.shape
-        asked = query.reshape(batch, HEADS, _HEAD_WIDTH, rows * columns).transpose(2, 3)
-        if torch.onnx.is_in_onnx_export():
-            found = (asked @ keys.transpose(2, 3)).softmax(-1) @ values
-        else:
-            found = functional.scaled_dot_product_attention(asked.contiguous(), keys, values, scale=1.0)
-        found = found.transpose(2, 3).reshape(batch, WIDTH, rows, columns)
+        asked = query.reshape(len(query), HEADS, _HEAD_WIDTH, -1).transpose(2, 3)
+        found = (asked @ keys.transpose(2, 3)).softmax(-1) @ values
+        found = found.transpose(2, 3).reshape_as(query)
         if not torch.onnx.is_in_onnx_export():
             found = found.contiguous(memory_format=torch.channels_last)
         # The product lets a linear layer read how well the cell agrees with what it found.

@@ -76,7 +76,6 @@ def read_objects(folder: Path, device: torch.device) -> Objects:
     with ThreadPoolExecutor() as pool:
         views = list(pool.map(_view, files, (label for _, label, _ in rows), range(len(rows))))
 
-    siblings = _runs([number for _, _, number in rows])
     masked = np.array([view.masked for view in views], bool)
     labelled = np.array([label.box is not None for _, label, _ in rows], bool)
     if not masked.any() or masked.all():
@@ -85,6 +84,7 @@ def read_objects(folder: Path, device: torch.device) -> Objects:
             f"{folder} needs an objects.jsonl with both objects that have a mask as their alpha channel, "
             "and boxed objects or backgrounds.",
         )
+    siblings = _runs([number for _, _, number in rows])
     filmed = siblings[:, 1] > 1
     groups = masked, labelled & ~masked & ~filmed, filmed, ~masked, ~labelled
     arrays = (

@@ -14,7 +14,7 @@ from keepsight_training.poses import Pose
 from keepsight_training.stage import Actor, Stage, cut_off, shoot
 
 # The shares of the samples that show each kind of target. The rest are whole objects with masks.
-_FILMED, _BOXED, _PATCHES, _TOPS = 0.09, 0.10, 0.09, 0.10
+_FILMED, _BOXED, _PATCHES, _TOPS = 0.13, 0.10, 0.09, 0.12
 _ABSENT = 0.16
 
 
@@ -99,8 +99,8 @@ def _stage(objects: Objects, dice: Dice) -> Stage:
     )
     twin = replace(twin, part=part, pose=target.pose.changed(dice, dice.uniform(0.4, 1.2)), colour=recolour)
     stranger = _bystander(dice, dice.pick(objects.masked), 0.55, (0.6, 2.2))
-    kin = _kin(objects, dice, rows)
-    kin = _bystander(dice, where(boxed, dice.pick(objects.masked), kin), 0.5, (0.6, 2.0))
+    related = _kin(objects, dice, rows)
+    kin = _bystander(dice, where(boxed, dice.pick(objects.masked), related), 0.5, (0.6, 2.0))
     in_front = where(dice.chance(0.4), _kin(objects, dice, kin.rows, rows), dice.pick(objects.masked))
     occluder = _bystander(dice, in_front, 0.27, (0.15, 1.1))
     ground = _ground(objects, dice)

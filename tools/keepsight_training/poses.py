@@ -34,14 +34,14 @@ class Pose:
             torch.stack([dice.uniform(2, 7, _WAVES), dice.uniform(0, 2 * math.pi, _WAVES)]),
             dice.normal(0.012, _WAVES),
             dice.normal(0.03, 2),
-            dice.normal(0.1) - 0.3 * dice.chance(0.15),  # photos have fewer tall objects than video has
+            dice.normal(0.18) - 0.3 * dice.chance(0.25),  # photos have fewer tall objects than video has
             1 - 2.0 * dice.chance(0.5),
             where(dice.chance(upright), dice.normal(0.08), dice.uniform(-math.pi, math.pi)),
         )
 
     def changed(self, dice: Dice, amount: Tensor) -> "Pose":
         """The same object at another time. At an `amount` of 1 it is hard to recognise."""
-        spin = dice.uniform(-math.pi, math.pi) * (dice.uniform(0, 1) < 0.1 * amount**2)
+        spin = dice.uniform(-math.pi, math.pi) * (dice.uniform(0, 1) < 0.17 * amount**2)
         return replace(
             self,
             amplitudes=self.amplitudes + dice.normal(0.05, _WAVES) * amount[:, None],

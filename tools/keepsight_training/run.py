@@ -36,5 +36,5 @@ def run(
     network = train(network, objects, plan, out / "checkpoint.pt", report)
     save_file({name: value.contiguous() for name, value in network.state_dict().items()}, out / "weights.safetensors")
     torch.manual_seed(plan.seed)
-    export(network, draw_pairs(objects, plan.batch), out)
+    export(network, draw_pairs(objects, min(4 * plan.batch, 256)), out)
     report(f"Wrote template.onnx and search.onnx to {out}")

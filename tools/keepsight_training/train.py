@@ -12,11 +12,11 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from keepsight_training.losses import measure
 from keepsight_training.network import Network
 from keepsight_training.objects import Objects
-from keepsight_training.pairs import draw_pairs
+from keepsight_training.supply import Supply
 
 _BACKBONE_RATE = 0.25
 _WARM_UP, _DECAY_FROM, _FREEZE_FROM = 0.02, 0.35, 0.85  # shares of the run
-_REPORT_EVERY = 250
+_REPORT_EVERY = 100
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,9 @@ class Plan:
     batch: int
     rate: float
     seed: int
+    reuse: int = 1
+    freeze_early: bool = False
+    bfloat16: bool = False
 
 
 def train(network: Network, objects: Objects, plan: Plan, checkpoint: Path, report: Callable[[str], None]) -> Network:
@@ -48,8 +51,11 @@ def train(network: Network, objects: Objects, plan: Plan, checkpoint: Path, repo
 
     totals: list[torch.Tensor] = []
     started_s = time.monotonic()
-    norms = [module for module in network.modules() if isinstance(module, nn.BatchNorm2d)]
+    supply = Supply(objects, plan.batch, plan.reuse)
     network.train()
+    for stage in network.backbone.early_stages() if plan.freeze_early else ():
+        stage.requires_grad_(False).eval()
+    norms = [module for module in network.modules() if isinstance(module, nn.BatchNorm2d) and module.training]
     for step in range(done + 1, plan.steps + 1):
         progress = step / plan.steps
         for group in optimiser.param_groups:
@@ -58,7 +64,7 @@ def train(network: Network, objects: Objects, plan: Plan, checkpoint: Path, repo
         for norm in norms:
             norm.training = progress < _FREEZE_FROM
         torch.manual_seed(plan.seed * 1_000_003 + step)  # so that a resumed run is the same
-        figures = measure(network, draw_pairs(objects, plan.batch))
+        figures = measure(network, supply.draw(), plan.bfloat16)
         optimiser.zero_grad()
         figures["loss"].backward()  # type: ignore[no-untyped-call]
         nn.utils.clip_grad_norm_(network.parameters(), 2.0)

@@ -2,6 +2,7 @@
 
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -13,23 +14,18 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.command()
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="out/training", help="Output folder.")
-@click.option("--steps", type=click.IntRange(1), default=30_000, help="Batches to train on.")
-@click.option("--batch", type=click.IntRange(2), default=256, help="Samples in a batch.")
-@click.option("--rate", type=click.FloatRange(0, min_open=True), default=3e-3, help="Peak learning rate.")
+@click.option("--steps", type=click.IntRange(1), default=9000, help="Batches to train on.")
+@click.option("--batch", type=click.IntRange(2), default=32, help="Samples in a batch.")
+@click.option("--rate", type=click.FloatRange(0, min_open=True), default=2.5e-3, help="Peak learning rate.")
 @click.option("--seed", type=click.IntRange(0, 4000), default=0, help="Seeds the weights and the samples.")
+@click.option("--reuse", type=click.IntRange(1, 16), default=1, help="Times that a sample is used; 4 suits a CPU.")
+@click.option("--freeze-early", is_flag=True, help="Keep the backbone's first stages as they are; quicker on a CPU.")
+@click.option("--bfloat16", is_flag=True, help="Compute in bfloat16: for a GPU, or a CPU with AVX-512 BF16.")
 @click.option("--device", help="cpu or cuda.  [default: cuda if there is one]")
 @click.option("--backbone", type=_FILE, help="The backbone's ImageNet weights.  [default: from Hugging Face]")
 @click.option("--start-from", type=_FILE, help="The weights.safetensors of an earlier run, to train further.")
 def command(
-    data: Path,
-    out: Path,
-    steps: int,
-    batch: int,
-    rate: float,
-    seed: int,
-    device: str | None,
-    backbone: Path | None,
-    start_from: Path | None,
+    data: Path, out: Path, device: str | None, backbone: Path | None, start_from: Path | None, **plan: Any
 ) -> None:
     """Train siam's network on the labelled objects in DATA, and export it as ONNX.
 
@@ -40,4 +36,4 @@ def command(
     from keepsight_training.run import run
     from keepsight_training.train import Plan
 
-    run(data, out, Plan(steps, batch, rate, seed), device, backbone, start_from, click.echo)
+    run(data, out, Plan(**plan), device, backbone, start_from, click.echo)
