@@ -4,12 +4,11 @@ set -eu
 cd "$(dirname "$0")"
 scratch=$(mktemp -d)
 trap 'rm -r "$scratch"' EXIT
-cp -R kubernetes monitoring "$scratch"
+cp -R kubernetes "$scratch"
 ./secrets.sh > "$scratch/kubernetes/secrets.env"
-touch "$scratch/monitoring/operator-key"
 
 docker-compose --env-file "$scratch/kubernetes/secrets.env" -f ../docker/compose.yaml config --quiet
 kubectl kustomize "$scratch/kubernetes" > "$scratch/manifests.yaml"
 kubernetes-validate --strict "$scratch/manifests.yaml"
-promtool check config "$scratch/monitoring/prometheus.yaml"
+promtool check rules monitoring/alerts.yaml
 promtool test rules monitoring/alerts.test.yaml

@@ -56,6 +56,16 @@ class Box(NamedTuple):
         bottom = max(self.y + self.height, other.y + other.height)
         return Box(left, top, right - left, bottom - top)
 
+    def towards(self, other: "Box", shift: float, resize: float) -> "Box":
+        """Moved that share of the way to `other`, and resized that share of the way."""
+        (x, y), (other_x, other_y) = self.centre, other.centre
+        return Box.around(
+            x + shift * (other_x - x),
+            y + shift * (other_y - y),
+            self.width * (other.width / self.width) ** resize,
+            self.height * (other.height / self.height) ** resize,
+        )
+
     def iou(self, other: "Box") -> float:
         common = self.within(other).area
         return common / (self.area + other.area - common) if common else 0.0

@@ -16,7 +16,7 @@ from keepsight_tracking.entry import Entry, Options
 from keepsight_tracking.longterm.lookout import Lookout
 from keepsight_tracking.recipe import Recipe
 
-DEFAULT = "dcf"
+DEFAULT = "siam"
 
 
 @dataclass(frozen=True)

@@ -105,7 +105,7 @@ def _catch_up(method: Method, track: Track) -> None:
 
 def _portrait(stored: tuple[_Box, int], arrays: Arrays) -> Portrait:
     box, place = stored
-    pixels = arrays[place] if place < len(arrays) else np.empty(0)
+    pixels = arrays[place] if place < len(arrays) else np.empty(0, np.uint8)
     if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:
         raise damaged("a crop of the target is missing")
     return Portrait(Box(*box), pixels)

@@ -102,7 +102,7 @@ ENTRY = Entry(
     choose_when="A target that deforms, and is covered now and then",
     options=TgprOptions,
     recipe=lambda options: CandidateSearch(
-        RandomWalk(options.candidates, Spread(shift=0.15, scale=0.01)), TransferRegression()
+        RandomWalk(options.candidates, Spread(shift=0.15, scale=0.003)), TransferRegression()
     ),
     abilities=("position", "scale"),
     cost_ms=5.5,

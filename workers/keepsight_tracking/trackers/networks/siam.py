@@ -1,0 +1,29 @@
+"""The default tracker: our own small network, joined with `dcf`'s filter."""
+
+from dataclasses import replace
+
+from keepsight_tracking.entry import Entry, Options
+from keepsight_tracking.longterm.guided import GuidedLookout
+from keepsight_tracking.models import siamese
+from keepsight_tracking.search.cell_grid import Grid
+from keepsight_tracking.search.guided import GuidedSearch
+from keepsight_tracking.trackers.filters.dcf import dcf
+
+
+def siam(options: Options) -> GuidedSearch:
+    """The filter is smaller and lazier than `dcf`'s own, and leaves the box's shape to the network."""
+    full = dcf(options)
+    return GuidedSearch(replace(full, grid=Grid(cells=32, padding=3.6), sizers=full.sizers[:1], learn_every=3))
+
+
+ENTRY = Entry(
+    summary="A small Siamese network guides a correlation filter, remembers look-alikes and scans for a lost target.",
+    citation="Keepsight's own",
+    choose_when="Unless you have a reason not to",
+    options=Options,
+    recipe=siam,
+    lookout=lambda options: GuidedLookout(),
+    abilities=("position", "scale", "aspect"),
+    cost_ms=1.5,
+    revision=f"1-{siamese.digest()}",
+)
