@@ -5,8 +5,7 @@ from pydantic import Field
 from keepsight_tracking.entry import Entry, Options
 from keepsight_tracking.models.factorised_filter import FactorisedFilter
 from keepsight_tracking.models.scale_filter import ScaleFilter
-from keepsight_tracking.representation.cells import HogCells
-from keepsight_tracking.representation.hog import CHANNELS
+from keepsight_tracking.representation.colour_names import NamedColourCells
 from keepsight_tracking.search.cell_grid import Grid
 from keepsight_tracking.search.dense import DenseSearch
 
@@ -19,12 +18,13 @@ class EcoOptions(Options):
 def eco(options: EcoOptions) -> DenseSearch:
     """A factorised filter over a merged sample memory, refitted every few frames (Danelljan et al. 2017).
 
-    Opponent colours replace Colour Names and share HOG's cells. With one resolution, the continuous operator is a
-    Fourier series, trained and read between cells. The projection is fitted by alternation, not Gauss-Newton.
+    Our colour names come from prototypes, not from a learned table, and share HOG's cells. With one resolution, the
+    continuous operator is a Fourier series, trained and read between cells. The projection is fitted by alternation,
+    not Gauss-Newton.
     """
     return DenseSearch(
         grid=Grid(cells=36, padding=4.0),
-        features=HogCells(channels=CHANNELS),
+        features=NamedColourCells(),
         filter=FactorisedFilter(components=options.components, train_every=options.train_every),
         sigma=0.08,
         sizers=(ScaleFilter(),),
@@ -38,5 +38,6 @@ ENTRY = Entry(
     options=EcoOptions,
     recipe=eco,
     abilities=("position", "scale"),
-    cost_ms=1.5,
+    cost_ms=1.4,
+    term="ST1",
 )
