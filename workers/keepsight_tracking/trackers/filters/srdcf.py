@@ -29,8 +29,8 @@ class History:
 class HistoryFilter:
     """Fitted to every sample so far, with weights that fade by `rate`."""
 
-    rate: float = 0.02
-    edge: float = 0.01
+    rate: float = 0.01
+    edge: float = 0.02
     steps: int = 4
 
     def start(self, lesson: Lesson) -> History:
@@ -56,7 +56,7 @@ def srdcf(options: SrdcfOptions) -> DenseSearch:
         grid=Grid(cells=36, padding=4.0),
         features=HogCells(colour=0.0),
         filter=HistoryFilter(),
-        sigma=0.08,
+        sigma=0.1,
         zooms=tuple(1.015**rung for rung in sorted(range(-4, 5), key=abs)[1 : options.scales]),
     )
 
@@ -68,5 +68,5 @@ ENTRY = Entry(
     options=SrdcfOptions,
     recipe=srdcf,
     abilities=("position", "scale"),
-    cost_ms=3.0,
+    cost_ms=2.5,
 )
