@@ -8,13 +8,13 @@ from pathlib import Path
 
 import msgspec
 import pytest
-from tests.support.proxy import Proxy
 
 from keepsight import Client
 from keepsight_cluster.redis_directory import session_key
 from tests.support.cluster import Cluster, Redis
 from tests.support.footage import true_box
 from tests.support.plain_client import Api, box, clip, envelope, in_process, near, refusal, track_of, video_messages
+from tests.support.proxy import Proxy
 from tests.support.server import wait_until
 
 PICTURES = clip()[:160]
