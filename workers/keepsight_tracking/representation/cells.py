@@ -37,7 +37,7 @@ class GreyCells:
 
     def extract(self, basis: Floats, patch: Pixels) -> Floats:
         levels = np.asarray(cv2.LUT(cv2.cvtColor(patch, cv2.COLOR_BGR2GRAY), basis), np.float32)
-        _taper(levels.reshape(1, -1), hann(len(levels)).ravel(), 1.0, 1e-4)
+        taper(levels.reshape(1, -1), hann(len(levels)).ravel(), 1.0, 1e-4)
         return levels[None]
 
 
@@ -56,17 +56,17 @@ class HogCells:
         if self.channels == CHANNELS:
             return np.eye(CHANNELS, dtype=np.float32)
         features = _gradients(patch)
-        _taper(features, hann(len(patch) // CELL_PX).ravel(), 1.0, 1e-3)
+        taper(features, hann(len(patch) // CELL_PX).ravel(), 1.0, 1e-3)
         return np.ascontiguousarray(np.linalg.eigh(features @ features.T)[1].T[::-1][: self.channels], np.float32)
 
     def extract(self, basis: Floats, patch: Pixels) -> Floats:
         cells = len(patch) // CELL_PX
         window = hann(cells).ravel()
         features = np.empty((self.channels + (3 if self.colour else 0), cells * cells), np.float32)
-        _taper(np.matmul(basis, _gradients(patch), out=features[: self.channels]), window, 1.0, 1e-3)
+        taper(np.matmul(basis, _gradients(patch), out=features[: self.channels]), window, 1.0, 1e-3)
         if self.colour:
             features[self.channels :] = cell_colours(patch).reshape(3, -1)
-            _taper(features[self.channels :], window, self.colour, 1e-3)
+            taper(features[self.channels :], window, self.colour, 1e-3)
         return features.reshape(-1, cells, cells)
 
 
@@ -92,7 +92,7 @@ def _gradients(patch: Pixels) -> Floats:
 
 
 @kernel
-def _taper(features: Floats, window: Floats, energy: float, noise: float) -> None:
+def taper(features: Floats, window: Floats, energy: float, noise: float) -> None:
     """In place: centre each channel, scale them together to `energy` a cell unless near `noise`, and window them."""
     channels, cells = features.shape
     spread = np.float32(0)

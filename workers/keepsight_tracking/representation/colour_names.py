@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from keepsight_tracking.arrays import Floats, Pixels
-from keepsight_tracking.representation.cells import HogCells, _taper, halved, hann
+from keepsight_tracking.representation.cells import HogCells, taper, halved, hann
 from keepsight_tracking.representation.hog import CELL_PX, CHANNELS
 
 _GRADIENTS = HogCells(channels=CHANNELS, colour=0.0)
@@ -42,7 +42,7 @@ class NamedColourCells:
         cells = len(patch) // CELL_PX
         means = cv2.resize(colour_names(halved(patch)), (cells, cells), interpolation=cv2.INTER_AREA)
         names = np.ascontiguousarray(means.reshape(cells * cells, -1).T, np.float32)
-        _taper(names, hann(cells).ravel(), self.colour, 1e-3)
+        taper(names, hann(cells).ravel(), self.colour, 1e-3)
         return np.concatenate([_GRADIENTS.extract(basis, patch), names.reshape(-1, cells, cells)])
 
 
