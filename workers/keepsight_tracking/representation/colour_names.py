@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from keepsight_tracking.arrays import Floats, Pixels
-from keepsight_tracking.representation.cells import HogCells, taper, halved, hann
+from keepsight_tracking.representation.cells import HogCells, halved, hann, taper
 from keepsight_tracking.representation.hog import CELL_PX, CHANNELS
 
 _GRADIENTS = HogCells(channels=CHANNELS, colour=0.0)
