@@ -1,5 +1,6 @@
 """`keepsight train`: train and export the network of `siam`."""
 
+import os
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,7 @@ def command(
     """
     if not all(map(find_spec, ("torch", "onnx", "safetensors", "huggingface_hub"))):
         raise KeepsightError("missing_extra", 'Training needs PyTorch. In a checkout, run: pip install ".[train]"')
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     from keepsight_training.run import run
     from keepsight_training.train import Plan
 

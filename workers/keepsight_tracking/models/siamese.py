@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import os
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -97,6 +98,7 @@ def _pixels(frame: Frame, region: Box, side_px: int) -> Any:
 
 @cache
 def _session(name: str) -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or it reports to its maker, from the moment it loads
     import onnxruntime  # slow to load, and listing the catalogue does not need it
 
     onnxruntime.disable_telemetry_events()
