@@ -96,8 +96,8 @@ class GuidedSearch:
     rest: int = 3
     steady_peak: float = 0.42
     firm: tuple[float, float] = (0.2, 0.5)
-    shift: tuple[float, float] = (1.0, 0.12)
-    resize: tuple[float, float] = (0.7, 0.04)
+    shift: tuple[float, float] = (1.0, 0.2)
+    resize: tuple[float, float] = (0.7, 0.02)
     refresh_every: int = 8
 
     @property
@@ -177,7 +177,8 @@ class GuidedSearch:
             key=lambda found: _merit(found[0], found[1], around) + 1.5 * found[2].score / max(state.usual_peak, 0.3),
         )
         if held and filtered is not held:
-            outranked = held.score > (max(filtered.score + 0.1, 0.4) if cues.score > 0.3 else filtered.score)
+            # A filter that still has a hold is left only for a much better one: look-alikes steal tracks so.
+            outranked = held.score > (max(filtered.score - 0.15, 0.33) if cues.score > 0.3 else filtered.score)
             mistaken = max(judged, key=lambda pair: pair[0].box.iou(held.box))[1].suspicion > cues.suspicion + 0.5
             if (outranked and not mistaken) or (cues.suspicion > 0.7 and sighting.box.distance(around) > 1.5 * near):
                 filtered, (sighting, cues) = held, max(judged, key=lambda pair: pair[0].box.iou(held.box))
@@ -217,7 +218,13 @@ def _merit(sighting: Sighting, cues: Cues, around: Box) -> float:
     box = sighting.box
     resized = abs(math.log(box.width / around.width)) + abs(math.log(box.height / around.height))
     jump = box.distance(around) / around.side
-    return math.log(sighting.score * sighting.quality + 1e-6) - 0.5 * jump**2 - resized - 2.5 * cues.suspicion
+    return (
+        math.log(sighting.score * sighting.quality + 1e-6)
+        - 0.5 * jump**2
+        - resized
+        - 2.5 * cues.suspicion
+        + 3 * cues.likeness
+    )
 
 
 def _in_manner(box: Box, manner: Box) -> Box:
