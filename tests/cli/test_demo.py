@@ -14,5 +14,6 @@ def test_the_demo_loses_the_balloon_finds_it_again_and_writes_the_video(tmp_path
     changes = re.findall(r"frame +(\d+) +(\w+).*?(?:at \((\d+), (\d+)\))?$", outcome.output, re.MULTILINE)
     assert [status for _, status, _, _ in changes] == ["tracking", "lost", "redetected", "tracking"], outcome.output
     clip, (frame, _, x, y) = DemoClip(), changes[-1]
-    assert (int(x), int(y)) == pytest.approx(clip.box(int(frame))[:2], abs=30)
+    true_x, true_y = clip.box(int(frame))[:2]
+    assert (int(x), int(y)) == pytest.approx((max(true_x, 0), true_y), abs=30)  # boxes are clipped to the picture
     assert len(VideoFile(tmp_path / "out" / "demo.mp4")) == len(clip)

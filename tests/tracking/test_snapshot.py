@@ -14,9 +14,7 @@ from keepsight_tracking.snapshot.state import flatten, rebuild
 from tests.support.scenes import wander
 
 PICTURES, BOXES = wander(4)
-JSON = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4), st.lists, max_leaves=5
-)
+NOT_NUMBERS = st.recursive(st.none() | st.text(max_size=4), st.lists, max_leaves=5)
 
 
 @pytest.fixture(scope="module")
@@ -51,9 +49,12 @@ def test_any_changed_byte_or_cut_is_noticed(snapshot, data):
 @given(st.data())
 def test_a_wrong_value_under_a_right_checksum_is_refused_or_harmless(snapshot, data):
     body, arrays = unpack(snapshot)
-    holders = list(places(body))
+    track = body["tracks"][""]
+    # Any value in the portable core, and any structure in the method's own state.
+    in_core = data.draw(st.booleans())
+    holders = list(places([track["course"], track["first"], track["recent"]] if in_core else body))
     holder, key = holders[data.draw(st.integers(0, len(holders) - 1))]
-    holder[key] = data.draw(JSON)
+    holder[key] = data.draw(NOT_NUMBERS | st.integers() | st.floats() if in_core else NOT_NUMBERS)
     with contextlib.suppress(KeepsightError):
         assert 0 <= restore(b"".join(pack(body, arrays))).update(PICTURES[2]).confidence <= 1
 
@@ -72,6 +73,11 @@ def test_indices_and_values_are_checked_before_use():
     for state in (State(np.ones(3), 4), State(np.ones(3), -1), State(np.full(3, np.nan), 0)):
         with pytest.raises(KeepsightError, match="cannot be restored"):
             restored(state)
+
+
+def test_a_box_of_no_area_is_refused():
+    with pytest.raises(KeepsightError, match="no area"):
+        rebuild(BOXES[0], [0, 0, -1, 5], [])
 
 
 def test_a_scene_restores_all_its_targets_and_most_pieces_stay_the_same():

@@ -7,8 +7,14 @@ from numba import njit
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# Sums may be reordered so that they vectorise; NaN and infinity keep their meaning.
-_SETTINGS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz", "afn"}}
+_SETTINGS = {
+    "nogil": True,
+    "error_model": "numpy",
+    # Sums may be reordered so that they vectorise; NaN and infinity keep their meaning.
+    "fastmath": {"reassoc", "contract", "arcp", "nsz", "afn"},
+    # Otherwise a kernel calls one copy of another when just compiled, and a copy that rounds differently when cached.
+    "forceinline": True,
+}
 
 
 def kernel(function: F) -> F:

@@ -185,7 +185,7 @@ class GuidedSearch:
                 if sighting.box.iou(held.box) < 0.3:  # the network sees nothing where the filter is
                     cues = Cues(min(judged[0][1].score, 0.15), min(state.last.likeness, -0.2), 0.0)
                     return self._anchored(state, frame, held.box, Finding(cues, held, sightings))
-        frames = min(tick.number - state.looked, 3) if held else 1
+        frames = min(max(tick.number - state.looked, 1), 3) if held else 1
         box = self._fused(filtered, _in_manner(sighting.box, state.manner), cues.score, frames)
         return self._anchored(state, frame, box, Finding(cues, filtered, sightings))
 

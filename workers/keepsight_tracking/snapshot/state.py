@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from keepsight_tracking.box import Box
 from keepsight_tracking.snapshot.container import Arrays, damaged
 
 
@@ -34,7 +35,10 @@ def rebuild(fresh: Any, stored: Any, arrays: Arrays) -> Any:
     if isinstance(fresh, tuple | list):
         _require(isinstance(stored, list) and len(stored) == len(fresh))
         items = (rebuild(*pair, arrays) for pair in zip(fresh, stored, strict=True))
-        return getattr(fresh, "_make", type(fresh))(items)
+        rebuilt = getattr(fresh, "_make", type(fresh))(items)
+        if isinstance(fresh, Box) and fresh.area > 0 and min(rebuilt.width, rebuilt.height) <= 0:
+            raise damaged("a box has no area")
+        return rebuilt
     if isinstance(fresh, float):
         _require(type(stored) in (int, float))
         if not (abs(stored) < 1e300 and math.isfinite(stored)):
