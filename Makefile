@@ -26,7 +26,7 @@ lint: .venv/.dev
 	touch $@
 
 .venv/.dev: .venv/.installed
-	$(BIN)/python $(INSTALL) --editable '.[dev,train]'
+	$(BIN)/python $(INSTALL) --editable '.[deep,dev,train]'
 	$(BIN)/python $(INSTALL) --no-deps got10k vot-toolkit
 	touch $@
 

@@ -44,6 +44,7 @@ HTTP_STATUS = {
     "invalid_frame": 422,
     "invalid_options": 422,
     "unknown_tracker": 422,
+    "missing_extra": 422,
     "aspect_changed": 422,
     "too_many_targets": 422,
     "frame_crashed_worker": 422,
@@ -53,4 +54,5 @@ HTTP_STATUS = {
     "at_capacity": 503,
     "no_worker": 503,
     "directory_unavailable": 503,
+    "weights_unavailable": 503,
 }

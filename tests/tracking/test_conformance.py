@@ -16,7 +16,7 @@ from tests.support.scenes import backdrop, leave_and_return, paste, sprite, wand
 
 # One group a tracker keeps its tests, and so its compiling, in one process.
 pytestmark = pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in catalogue.names()]
+    "name", [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in catalogue.base_names()]
 )
 
 CONTINUE = """

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from keepsight_proto.errors import KeepsightError
 from keepsight_tracking import trackers
+from keepsight_tracking.deep import runtime
 from keepsight_tracking.entry import Entry, Options
 from keepsight_tracking.longterm.lookout import Lookout
 from keepsight_tracking.recipe import Recipe
@@ -34,6 +35,11 @@ def names() -> list[str]:
     return list(_families())
 
 
+def base_names() -> list[str]:
+    """The trackers that need no extra and download nothing."""
+    return [name for name in names() if not entry(name).deep]
+
+
 def entry(name: str) -> Entry[Any]:
     if name not in _families():
         raise KeepsightError("unknown_tracker", f"There is no tracker {name!r}. Choose from: {', '.join(names())}.")
@@ -48,6 +54,8 @@ def describe() -> list[dict[str, Any]]:
 
 def resolve(name: str | None, options: Mapping[str, Any]) -> Method:
     name = DEFAULT if name is None else name
+    if entry(name).deep and not runtime.installed():
+        raise KeepsightError("missing_extra", f"{name} needs the deep extra: {runtime.INSTALL_COMMAND}")
     schema = entry(name).options
     try:
         return _method(name, schema.model_validate(options))
@@ -94,5 +102,6 @@ def _described(name: str, found: Entry[Any]) -> dict[str, Any]:
         "term": found.term,
         "abilities": list(found.abilities),
         "cost_ms": found.cost_ms,
+        "extra": "deep" if found.deep else None,
         "options": found.options.model_json_schema(),
     }

@@ -28,7 +28,8 @@ OptionsT = TypeVar("OptionsT", bound=Options)
 class Entry(Generic[OptionsT]):
     """`term` classes the bare method: ST0 always reports and learns, ST1 learns with care, LT0 reports loss, and
     LT1 also searches. `cost_ms` is the CPU time of an update, for placement. A change of `revision` makes older
-    snapshots restart from their portable core. `lookout` replaces the wrapper's general one.
+    snapshots restart from their portable core. `lookout` replaces the wrapper's general one. A `deep` one needs the
+    extra of that name, and its module must not import PyTorch before `recipe` or `lookout` is called.
     """
 
     summary: str
@@ -41,3 +42,4 @@ class Entry(Generic[OptionsT]):
     term: Literal["ST0", "ST1", "LT0", "LT1"] = "ST0"
     revision: str = "1"
     lookout: Callable[[OptionsT], Lookout[Any]] | None = None
+    deep: bool = False

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from keepsight_tracking import catalogue
 from keepsight_tracking.tracker import create
 
 
@@ -13,5 +14,7 @@ def rehearse(name: str | None) -> None:
     present[40:72, 60:92] = cv2.resize(rng.integers(0, 256, (6, 6, 3), np.uint8), (32, 32))
     tracker = create(name)
     tracker.init(present, (60, 40, 32, 32))
-    for picture in [present] * 12 + [empty] * 8 + [present] * 4:
+    # A pretrained network has nothing to compile, and a step may take a second.
+    pictures = [present, empty] if catalogue.entry(tracker.name).deep else [present] * 12 + [empty] * 8 + [present] * 4
+    for picture in pictures:
         tracker.update(picture)

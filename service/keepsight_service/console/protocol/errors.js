@@ -25,6 +25,8 @@ const EXPLANATIONS = {
   unknown_session: ["The session has ended", "It was deleted or expired, or the server restarted."],
   unknown_target: ["That target is gone", "Somebody has removed it already."],
   unknown_tracker: ["The server has no such tracker", "Reload the page for the current list."],
+  missing_extra: ["No worker has this tracker installed", ""],
+  weights_unavailable: ["The worker could not load this tracker's weights", ""],
   invalid_options: ["The tracker refused its options", ""],
   no_picture: ["There is no picture yet", "It appears when the camera sends a frame."],
   stale_frame: ["A frame came too late", "Something else is sending frames to this session."],

@@ -1,0 +1,1 @@
+"""The parts that run on PyTorch. Only `runtime` can be imported without the `deep` extra."""

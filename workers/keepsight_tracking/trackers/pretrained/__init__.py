@@ -1,0 +1,1 @@
+"""Trackers on pretrained networks, which need the `deep` extra. Each imports its recipe only when it is used."""
