@@ -16,7 +16,8 @@ from keepsight.sources import Picture
 from keepsight_bench.peers.environment import checked_python, script_command
 from keepsight_proto.errors import KeepsightError
 from keepsight_proto.targets import Status
-from keepsight_tracking import Box, catalogue, create
+from keepsight_tracking import Box, Mark, catalogue, create
+from keepsight_tracking.mark import Mask
 
 OPENCV_FACTORIES = {
     "opencv-csrt": "TrackerCSRT_create",
@@ -36,11 +37,12 @@ class Step(NamedTuple):
     box: Box | None
     confidence: float
     cpu_s: float
+    mask: Mask | None = None
 
 
 class Runner(Protocol):
-    def step(self, picture: Picture, start: Box | None = None) -> Step:
-        """Follow the target into this picture, or start afresh from a box on it."""
+    def step(self, picture: Picture, start: Mark | None = None) -> Step:
+        """Follow the target into this picture, or start afresh from a mark on it."""
 
 
 @dataclass(frozen=True)
@@ -50,11 +52,14 @@ class Contender:
     name: str
     options: Mapping[str, Any] = field(default_factory=dict)
     peer_python: Path | None = None
+    from_mask: bool = False
+    """Start from the first labelled mask, not the first box."""
 
     @property
     def label(self) -> str:
         texts = {key: value if isinstance(value, str) else json.dumps(value) for key, value in self.options.items()}
-        return ",".join((self.name, *(f"{key}={texts[key]}" for key in sorted(texts))))
+        start = ["from-mask"] * self.from_mask
+        return ",".join((self.name, *(f"{key}={texts[key]}" for key in sorted(texts)), *start))
 
     @contextmanager
     def open(self) -> Iterator[Runner]:
@@ -67,14 +72,17 @@ class Contender:
 
 
 def choose(
-    wanted: Sequence[tuple[str, Mapping[str, Any]]], options: Mapping[str, Any], peer_python: Path | None
+    wanted: Sequence[tuple[str, Mapping[str, Any]]],
+    options: Mapping[str, Any],
+    peer_python: Path | None,
+    from_mask: bool = False,
 ) -> list[Contender]:
     """Check names and options before any clip runs. `options` go to each of our trackers, under its own."""
     contenders = []
     for name, own in wanted or [(catalogue.DEFAULT, {})]:
         if name not in OPENCV_FACTORIES:
             for ours in catalogue.names() if name == "all" else [name]:
-                contenders.append(Contender(ours, {**options, **own}))
+                contenders.append(Contender(ours, {**options, **own}, from_mask=from_mask))
                 create(ours, **contenders[-1].options)
         elif own:
             raise KeepsightError("invalid_options", f"{name} takes no options.")
@@ -87,7 +95,7 @@ class OurRunner:
     def __init__(self, contender: Contender) -> None:
         self._contender = contender
 
-    def step(self, picture: Picture, start: Box | None = None) -> Step:
+    def step(self, picture: Picture, start: Mark | None = None) -> Step:
         pixels = picture.pixels
         if start is not None:
             self._tracker = create(self._contender.name, **self._contender.options)
@@ -98,7 +106,7 @@ class OurRunner:
             started_s = time.process_time()
             result = self._tracker.update(pixels, picture.timestamp)
             cpu_s = time.process_time() - started_s
-        return Step(result.status, result.box, result.confidence, math.nan if compiling.buffer else cpu_s)
+        return Step(result.status, result.box, result.confidence, math.nan if compiling.buffer else cpu_s, result.mask)
 
 
 class PeerRunner:
@@ -107,9 +115,10 @@ class PeerRunner:
         self._name, self._requests, self._replies = name, process.stdin, process.stdout
         self._was_lost = False
 
-    def step(self, picture: Picture, start: Box | None = None) -> Step:
+    def step(self, picture: Picture, start: Mark | None = None) -> Step:
         try:
-            self._requests.write(json.dumps({"shape": picture.pixels.shape, "box": start}).encode() + b"\n")
+            request = {"shape": picture.pixels.shape, "box": start and start.box}
+            self._requests.write(json.dumps(request).encode() + b"\n")
             self._requests.write(picture.pixels.data)
             self._requests.flush()
             reply = json.loads(self._replies.readline())

@@ -54,6 +54,20 @@ class Clip:
         truth = truth[start:][: self.max_frames]
         return truth, source.read(range(first + start, first + start + len(truth)))
 
+    @property
+    def mask_folder(self) -> Path:
+        return self.labels.with_name(f"{self.name}-masks")
+
+    def masks(self) -> list[Path]:
+        """The mask of each frame that `load` gives; none if the clip has only boxes."""
+        if not self.mask_folder.is_dir():
+            return []
+        paths, truth = natsorted(self.mask_folder.glob("[!.]*.png")), self._truth()
+        if len(paths) != len(truth):
+            message = f"{self.labels} has {len(truth)} rows, but {self.mask_folder} has {len(paths)} PNG files."
+            raise KeepsightError("invalid_labels", message)
+        return paths[int(np.isfinite(truth[:, 0]).argmax()) :][: self.max_frames]
+
     def _truth(self) -> Floats:
         truth = read_labels(self.labels)
         for path in (self.labels.with_name(name) for name in ABSENCE_FILES):
@@ -89,6 +103,12 @@ def find_clips(
     if count > 1:
         raise KeepsightError("duplicate_clip", f"{root} holds {count} clips named {name}: choose one set or folder.")
     return clips
+
+
+def with_masks(clips: Sequence[Clip]) -> list[Clip]:
+    if kept := [clip for clip in clips if clip.masks()]:
+        return kept
+    raise KeepsightError("no_clips", f"None of these clips has masks: expected a folder like {clips[0].mask_folder}.")
 
 
 def _require(kind: str, wanted: Sequence[str], known: Sequence[str]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from contextlib import ExitStack
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, zip_longest
 from multiprocessing import get_context
 from typing import Any
 
@@ -15,13 +15,14 @@ import numpy as np
 from keepsight.sources import Picture
 from keepsight_bench.evaluation.contenders import Contender, Runner, Step
 from keepsight_bench.evaluation.datasets import Clip
-from keepsight_bench.evaluation.labels import ABSENT, Floats
+from keepsight_bench.evaluation.labels import ABSENT, Bools, Floats
+from keepsight_bench.evaluation.masks import mask_overlap, read_mask
 from keepsight_bench.evaluation.outcome import Outcome
 from keepsight_bench.evaluation.records import Record
 from keepsight_bench.evaluation.resets import ResetProtocol
 from keepsight_bench.evaluation.scores import Scores, overlaps, score
 from keepsight_proto.errors import KeepsightError
-from keepsight_tracking import Box, catalogue, use_one_thread
+from keepsight_tracking import Box, Mark, catalogue, use_one_thread
 
 # Each tracker takes a few frames at a turn, so that its rivals do not empty the CPU's caches before every one.
 FRAMES_A_TURN = 8
@@ -35,13 +36,22 @@ class Trial:
         self._runner = stack.enter_context(contender.open())
         self._protocol = ResetProtocol() if reset else None
         self._restarted: Runner | None = None
+        self._mask_overlaps: list[float] = []
         self.steps: list[Step] = []
 
-    def advance(self, picture: Picture) -> None:
+    def advance(self, picture: Picture, mask: Bools | None) -> None:
         frame = len(self.steps)
-        self.steps.append(self._runner.step(picture, None if frame else self._label(frame)))
+        step = self._runner.step(picture, None if frame else self._first_mark(mask))
+        self.steps.append(step._replace(mask=None))  # a long clip's masks would fill the memory
+        if mask is not None and frame:
+            self._mask_overlaps.append(mask_overlap(mask, step.box, step.mask))
         if self._protocol and frame:
             self._advance_with_resets(self._protocol, frame, picture)
+
+    def _first_mark(self, mask: Bools | None) -> Mark:
+        if self._contender.from_mask and mask is not None:
+            return Mark.from_mask(mask)
+        return Mark(Box(*self._truth[0].tolist()))
 
     def _advance_with_resets(self, protocol: ResetProtocol, frame: int, picture: Picture) -> None:
         label = self._label(frame)
@@ -53,7 +63,7 @@ class Trial:
         elif label and protocol.restarts(frame):
             self._restarted = self._restarted or self._stack.enter_context(self._contender.open())
             try:
-                self._restarted.step(picture, label)
+                self._restarted.step(picture, Mark(label))
             except KeepsightError as error:
                 if error.code != "invalid_box":
                     raise
@@ -67,21 +77,24 @@ class Trial:
         confidence = np.array([step.confidence for step in self.steps])
         times_s = [step.cpu_s for step in self.steps if not math.isnan(step.cpu_s)]
         scores = score(self._truth, boxes, confidence, 1000 * sum(times_s) / max(len(times_s), 1))
-        return replace(scores, reset=self._protocol.scores() if self._protocol else None)
+        mask_iou = float(np.mean(self._mask_overlaps)) if self._mask_overlaps else None
+        return replace(scores, reset=self._protocol.scores() if self._protocol else None, mask_iou=mask_iou)
 
 
 def run_clip(clip: Clip, contenders: Sequence[Contender], reset: bool = False) -> list[Outcome]:
     use_one_thread()
     truth, pictures = clip.load()
+    mask_files = iter(clip.masks())
     frames: list[tuple[int, float | None]] = []
     with ExitStack() as stack:
         trials = {contender.label: Trial(contender, truth, reset, stack) for contender in contenders}
         while turn := list(islice(pictures, FRAMES_A_TURN)):
             frames += [(picture.index, picture.timestamp) for picture in turn]
+            masks = [read_mask(path, p.pixels.shape) for p, path in zip(turn, mask_files, strict=False)]
             for label, trial in trials.items():
                 try:
-                    for picture in turn:
-                        trial.advance(picture)
+                    for picture, mask in zip_longest(turn, masks):
+                        trial.advance(picture, mask)
                 except KeepsightError as error:
                     raise KeepsightError(error.code, f"{label} on {clip.name}: {error.message}") from error
     if len(frames) != len(truth):

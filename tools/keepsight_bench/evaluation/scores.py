@@ -49,6 +49,7 @@ class Scores:
     reliability: list[ConfidenceBin] | None
     update_ms: float
     reset: ResetScores | None = None
+    mask_iou: float | None = None
 
     @property
     def auc(self) -> float:
@@ -114,6 +115,7 @@ def summarise(clips: Sequence[Scores]) -> dict[str, float]:
     recall = np.mean([clip.visible_overlap for clip in clips])
     samples: dict[str, Sequence[float]] = {
         "auc": [clip.auc for clip in clips],
+        "mask_iou": [clip.mask_iou for clip in clips if clip.mask_iou is not None],
         "precision": [clip.precision_curve[PRECISION_PX] for clip in clips],
         "f": [float(2 * precision * recall / (precision + recall)) if recall else 0.0],
         "wrong": [clip.wrong for clip in clips],

@@ -18,6 +18,7 @@ class Figure(NamedTuple):
 
 FIGURES = {
     "auc": Figure("Area under the success curve: the share of visible frames above each of 21 IoU thresholds"),
+    "mask_iou": Figure("Mean IoU with the labelled masks, on the clips that have them; a bare box counts whole"),
     "hits": Figure("Frames with IoU above 0.5", "{:.0f}"),
     "precision": Figure("Share of visible frames with the centre within 20 px"),
     "f": Figure("F-score of tracking precision and recall (VOT-LT), at the tracker's own decision to say lost"),

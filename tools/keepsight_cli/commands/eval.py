@@ -24,6 +24,7 @@ from keepsight_cli.tracker_options import parse_options, tracker_option
 @shared.clips
 @shared.each
 @click.option("--max-frames", type=click.IntRange(2), help="Stop each clip after this many frames.")
+@click.option("--from-mask", is_flag=True, help="Start from the first mask, and skip the clips that have no masks.")
 @click.option("--reset", is_flag=True, help="Also run the VOT reset protocol.")
 @click.option("--jobs", type=click.IntRange(1), show_default="one a core", help="Clips at a time.")
 @shared.peers
@@ -38,6 +39,7 @@ def command(
     names: Sequence[str],
     each: bool,
     max_frames: int | None,
+    from_mask: bool,
     reset: bool,
     jobs: int | None,
     peers: Path | None,
@@ -52,13 +54,15 @@ def command(
     from tqdm import tqdm
 
     from keepsight_bench.evaluation.contenders import choose
-    from keepsight_bench.evaluation.datasets import find_clips
+    from keepsight_bench.evaluation.datasets import find_clips, with_masks
     from keepsight_bench.evaluation.running import run_clips
     from keepsight_bench.reporting.figures import summary
 
     clips = find_clips(dataset, sets, names, max_frames)
+    if from_mask:
+        clips = with_masks(clips)
     wanted = [(name, parse_options(pairs)) for name, *pairs in (tracker.split(",") for tracker in trackers)]
-    contenders = choose(wanted, options, peers)
+    contenders = choose(wanted, options, peers, from_mask)
     records = []
     for outcomes in tqdm(run_clips(clips, contenders, reset, jobs), total=len(clips), unit="clip", disable=None):
         for outcome in outcomes:
