@@ -24,9 +24,13 @@ def committed_load(worker: WorkerInfo) -> float:
 
 def ranked(workers: Iterable[WorkerInfo], tracker: str, promised: Mapping[str, float]) -> list[WorkerInfo]:
     """The workers that can run `tracker`, best first. `promised` is load that they have not advertised yet."""
+    able = [worker for worker in workers if tracker in worker.cost_ms and not worker.draining]
+    accelerated = {name for worker in able for name in worker.accelerated}
 
-    def burden(worker: WorkerInfo) -> tuple[bool, float]:
+    def burden(worker: WorkerInfo) -> tuple[bool, bool, float]:
         warm_up = 0.0 if tracker in worker.warm else _COLD_TRACKER_LOAD
-        return worker.full, committed_load(worker) + promised.get(worker.id, 0.0) + warm_up
+        # A GPU's worker is the first choice for what runs on it, and the last for the rest.
+        unsuited = tracker not in worker.accelerated if tracker in accelerated else worker.device != "cpu"
+        return worker.full, unsuited, committed_load(worker) + promised.get(worker.id, 0.0) + warm_up
 
-    return sorted((worker for worker in workers if tracker in worker.cost_ms and not worker.draining), key=burden)
+    return sorted(able, key=burden)

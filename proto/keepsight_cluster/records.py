@@ -53,6 +53,10 @@ class WorkerInfo(msgspec.Struct, frozen=True, kw_only=True):
     started_at: float
     max_sessions: int
     cost_ms: dict[str, float]
+    """The trackers that it serves."""
+    device: str = "cpu"
+    accelerated: list[str] = []
+    """Those of its trackers that run on a GPU."""
     warm: list[str] = []
     beat: int = 0
     load: float = 0.0

@@ -20,6 +20,7 @@ _RETRY_AFTER_S = 1.0
 class Checkpointer:
     def __init__(self, session: Session, directory: Directory, backstage: Backstage, work_budget_s: float) -> None:
         self.dirty = False
+        self.session_lock = asyncio.Lock()  # held while another thread changes the session
         self._session = session
         self._directory = directory
         self._backstage = backstage
@@ -46,8 +47,9 @@ class Checkpointer:
     async def save(self, final: bool = False) -> tuple[Standing, int]:
         """The session's standing, and the first frame that a replay from this checkpoint needs."""
         async with self._lock:
-            began = time.thread_time()
-            keep_from, captured = self._session.keep_from, self._session.capture(final)
+            async with self.session_lock:
+                began = time.thread_time()
+                keep_from, captured = self._session.keep_from, self._session.capture(final)
             self._capture_s = time.thread_time() - began
             self.dirty, self._urgent, self._work_s, self._bytes = False, False, 0.0, 0
             try:

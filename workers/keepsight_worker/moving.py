@@ -65,7 +65,9 @@ class Mover:
         # A video session may have to wait for a keyframe after a move, which evenness does not justify.
         seats = (seat for seat in self._host.seats.values() if seat.session.packets.restart_frame is None)
         for seat in sorted(seats, key=lambda seat: -seat.load):
-            for peer in ranked(peers, seat.session.record.tracker, {})[:1]:
+            tracker = seat.session.record.tracker
+            equals = [p for p in peers if tracker in p.accelerated or tracker not in self._host.identity.accelerated]
+            for peer in ranked(equals, tracker, {})[:1]:
                 gap = self._host.load - committed_load(peer)
                 # Moving more than two thirds of the gap would only invite the session back.
                 if gap > _WORTHWHILE_GAP and 0.01 < seat.load < gap * 2 / 3 and await self._prepared(peer, seat):

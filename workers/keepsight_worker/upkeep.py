@@ -52,6 +52,7 @@ class Upkeep:
             await asyncio.sleep(_TICK_S)
             now = time.monotonic()
             span_s, then = max(now - then, 1e-3), now
+            host.lanes.charge()
             host.load, host.scheduler.spent_s = _smoothed(host.load, host.scheduler.spent_s, span_s), 0.0
             for seat in list(host.seats.values()):
                 seat.load, seat.share.spent_s = _smoothed(seat.load, seat.share.spent_s, span_s), 0.0
@@ -91,7 +92,8 @@ class Upkeep:
 
     def _exit_if_stuck(self) -> None:
         began = self._host.scheduler.turn_began
-        if began is not None and time.perf_counter() - began > self._host.settings.frame_timeout_s:
+        turn_s = 0.0 if began is None else time.perf_counter() - began
+        if max(turn_s, self._host.lanes.longest_s) > self._host.settings.frame_timeout_s:
             log.critical("One frame has taken too long; exiting so that the sessions can move")
             os._exit(70)
 

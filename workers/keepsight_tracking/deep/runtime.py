@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -47,8 +48,9 @@ def device() -> str:
     chosen = os.environ.get(DEVICE_VARIABLE) or "auto"
     if not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", chosen):
         raise KeepsightError("invalid_settings", f"{DEVICE_VARIABLE} is auto, cpu, cuda or cuda:N, not {chosen!r}.")
-    if chosen == "cpu":
-        return chosen
+    # Importing PyTorch to ask would cost every worker seconds, so the driver's own program is looked for first.
+    if chosen == "cpu" or not installed() or (chosen == "auto" and not shutil.which("nvidia-smi")):
+        return "cpu"
 
     import torch
 

@@ -26,7 +26,7 @@ class Packets:
         return self._decoder.restart_frame if self._decoder else None
 
     def forget_writer(self) -> None:
-        for job in self._inside.values():
+        for job in list(self._inside.values()):  # a lane may be decoding
             job.serial = None
 
     def feed(self, job: Job) -> list[tuple[Job, Fate]]:
