@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from keepsight_proto.errors import KeepsightError
 from keepsight_proto.masks import encode_mask
-from keepsight_proto.targets import Box, Mask, Target
+from keepsight_proto.targets import MAX_ID_LENGTH, Box, Mask, Target
 
 Shape = Box | Mask | Sequence[float] | Sequence[Sequence[float]] | NDArray[Any]
 """A box (x, y, width, height), a polygon of (x, y) points, or a mask of the picture's height and width."""
@@ -26,6 +26,8 @@ def as_targets(targets: Targets) -> list[Target]:
 
 
 def as_target(name: str | None, shape: Shape) -> Target:
+    if name is not None and not 0 < len(name) <= MAX_ID_LENGTH:
+        raise KeepsightError("invalid_box", f"A target's id has from 1 to {MAX_ID_LENGTH} characters.")
     if isinstance(shape, Mask):
         return Target(id=name, mask=shape)
     try:

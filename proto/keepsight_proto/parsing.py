@@ -1,5 +1,6 @@
 """Reading a client's JSON into a model, with errors that say what to change."""
 
+from codecs import BOM_UTF8
 from typing import TypeVar
 
 import msgspec
@@ -13,7 +14,7 @@ Model = TypeVar("Model")
 def parse(data: bytes | memoryview, model: type[Model], code: str) -> Model:
     """Decode and validate; a fault in a box is `invalid_box`, and any other has `code`."""
     try:
-        return msgspec.json.decode(data, type=model)
+        return msgspec.json.decode(data[3:] if data[:3] == BOM_UTF8 else data, type=model)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         reason = str(error)[:300]
         if ".box" in reason.rpartition(" - at ")[2]:

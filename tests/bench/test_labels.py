@@ -3,14 +3,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from keepsight_bench.evaluation.labels import parse_region, read_flags, read_labels
+from keepsight_bench.evaluation.labels import read_flags, read_labels
 from keepsight_proto.errors import KeepsightError
 
 NAN = [np.nan] * 4
 
 
 def read(tmp_path, text):
-    (tmp_path / "labels.txt").write_bytes(text.encode())
+    (tmp_path / "labels.txt").write_bytes(text if isinstance(text, bytes) else text.encode())
     return read_labels(tmp_path / "labels.txt")
 
 
@@ -22,6 +22,9 @@ def read(tmp_path, text):
         "1.5  2  3  4\n0 0 0 0\n5, 6, 7, 8,\n",
         "x;y;width;height\n1,5;2;3;4\n;;;\n5;6;7;8\n",
         '# made by a tool\n"1.5","2","3","4"\n0\nm5,6,7,8,0,56\n',
+        "\ufeff1.5\t2\t3\t4\r\n\t\t\t\r\n5\t6\t7\t8\r\n".encode("utf-16-le"),
+        "# café\r1.5,2,3,4\r,,,\r5,6,7,8\r".encode("cp1252"),
+        'sep=,\n"1,5",2,3,4\n"","","",""\n5,\t6,\t7,\t8;\n',
         "1.5,2,4.5,2,4.5,6,1.5,6\n-1,-1,-1,-1\n5,10,8,6,12,10,8,14\n",
     ],
 )
@@ -29,7 +32,9 @@ def test_labels_read_the_same_however_they_were_saved(tmp_path, text):
     np.testing.assert_array_equal(read(tmp_path, text), [[1.5, 2, 3, 4], NAN, [5, 6, 7, 8]])
 
 
-@pytest.mark.parametrize("line", ["1,2,3", "0,1,2,3,4", "1,2,three,4", "x1,y1,x2,y2", "1,5 2,5 3,5 4,5", "1,,2,3,4"])
+@pytest.mark.parametrize(
+    "line", ["1,2,3", "0,1,2,3,4", "1,2,three,4", "x1,y1,x2,y2", "1,5 2,5 3,5 4,5", "1,,2,3,4", "1,200;2;3;4"]
+)
 def test_a_row_that_is_no_region_is_named(tmp_path, line):
     with pytest.raises(KeepsightError, match="line 2"):
         read(tmp_path, f"1,2,3,4\n{line}\n")
@@ -43,16 +48,16 @@ def test_flags_are_read_from_one_line_or_many(tmp_path):
 
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.tuples(*[st.floats(-1e4, 1e4)] * 2, *[st.floats(0.1, 1e4)] * 2), st.sampled_from([",", ", ", "\t", " ", ";"]))
-def test_any_box_survives_any_separator(box, separator):
-    assert parse_region(separator.join(map(repr, box))) == box
+def test_any_box_survives_any_separator(tmp_path, box, separator):
+    assert read(tmp_path, separator.join(map(repr, box))).tolist() == [list(box)]
 
 
 @settings(derandomize=True, deadline=None, max_examples=150)
 @given(st.text("0123456789,;.-me \tnaif", max_size=30))
-def test_any_text_is_a_box_an_absence_or_an_error(line):
+def test_any_text_is_a_box_an_absence_or_an_error(tmp_path, line):
     try:
-        box = np.array(parse_region(line))
-    except ValueError:
+        (box,) = read(tmp_path, line)
+    except KeepsightError:
         return
     assert box.shape == (4,)
     assert np.isnan(box).all() or (np.isfinite(box).all() and (box[2:] > 0).all())

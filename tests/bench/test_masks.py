@@ -58,6 +58,8 @@ def test_a_run_from_the_box_gives_the_figure_where_there_are_masks(clips):
 def test_missing_and_unfit_masks_are_named(clips):
     assert "boxed-masks" in evaluate(clips, "--clip", "boxed", "--from-mask").stderr
     (clips / "masked-masks" / "3.png").write_bytes(b"")
+    assert "3.png" in evaluate(clips).stderr
+    cv2.imwrite(clips / "masked-masks" / "3.png", np.zeros((5, 5), np.uint8))
     assert "3.png should be" in evaluate(clips).stderr
     (clips / "masked-masks" / "3.png").unlink()
     assert "9 PNG files" in evaluate(clips).stderr

@@ -9,6 +9,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from keepsight_proto.envelope import pack, stated_frame, unpack
 from keepsight_proto.errors import KeepsightError
 from keepsight_proto.masks import decode_mask, encode_mask
+from keepsight_proto.parsing import parse
 from keepsight_proto.stream import FrameHeader
 from keepsight_proto.targets import Mask
 from tests.support.plain_client import box, envelope
@@ -81,3 +82,7 @@ def test_compressed_counts_equal_their_list():
 def test_any_counts_fill_the_mask_or_are_refused(counts):
     with contextlib.suppress(KeepsightError):
         assert decode_mask(Mask((3, 4), counts)).shape == (3, 4)
+
+
+def test_json_saved_with_a_byte_order_mark_reads_the_same():
+    assert parse('{"frame": 7}'.encode("utf-8-sig"), FrameHeader, "invalid_message").frame == 7

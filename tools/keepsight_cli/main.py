@@ -1,5 +1,6 @@
 """The `keepsight` command."""
 
+import os
 import pkgutil
 from importlib import import_module
 from typing import Any
@@ -33,3 +34,5 @@ class Commands(click.Group):
 @click.version_option(package_name="keepsight")
 def main() -> None:
     """Mark any object with a box, and follow it through video."""
+    # An env file saved on Windows, or a secret made by `echo`, leaves its line ending in the value.
+    os.environ.update({name: value.strip() for name, value in os.environ.items() if name.startswith("KEEPSIGHT_")})

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-import cv2
 import numpy as np
 
+from keepsight.readers import masks
 from keepsight_bench.evaluation.labels import Bools
 from keepsight_proto.errors import KeepsightError
 from keepsight_tracking import Box
@@ -12,12 +12,11 @@ from keepsight_tracking.mark import Mask
 
 
 def read_mask(path: Path, shape: tuple[int, ...]) -> Bools:
-    """True where the image is not black. `shape` is that of its frame."""
-    encoded = np.fromfile(path, np.uint8)
-    image = cv2.imdecode(encoded, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH) if len(encoded) else None
-    if image is None or image.shape[:2] != shape[:2]:
+    """`shape` is that of its frame."""
+    cells = masks.read_mask(path, "invalid_labels")
+    if cells.shape != shape[:2]:
         raise KeepsightError("invalid_labels", f"{path} should be a {shape[1]}x{shape[0]} image, like its frame.")
-    return np.asarray(image.any(axis=2))
+    return cells
 
 
 def mask_overlap(truth: Bools, box: Box | None, mask: Mask | None) -> float:

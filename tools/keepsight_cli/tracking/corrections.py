@@ -1,12 +1,12 @@
 """A corrections file: a table of frame, target, x, y, width and height, as a spreadsheet or a person saves it."""
 
-import csv
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from keepsight_cli.tracking.marks import named_target
+from keepsight.readers.tables import Numbers, read_lines, split_rows
+from keepsight.shapes import as_target
 from keepsight_proto.errors import KeepsightError
 from keepsight_proto.targets import Target
 
@@ -15,31 +15,26 @@ Script = dict[int, dict[str, Target | None]]
 
 BOX_COLUMNS = ("x", "y", "width", "height")
 SYNONYMS = {"id": "target", "w": "width", "h": "height", "left": "x", "top": "y"}
-DELIMITERS = ",;\t| "
 Row = tuple[int, dict[str, str]]
 
 
 def read_corrections(path: Path, known_ids: Sequence[str]) -> Script:
     """Rows without a target are for the only one. A row with an empty box ends its target."""
     try:
-        # Reading as text turns every kind of line ending into \n.
-        rows = list(_rows(path.read_text(encoding="utf-8-sig").split("\n")))
-        return _script(rows, known_ids)
-    except UnicodeDecodeError as error:
-        raise KeepsightError("invalid_corrections", f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from error
-    except (OSError, ValueError, csv.Error) as error:
+        return _script(list(_rows(read_lines(path, "invalid_corrections"))), known_ids)
+    except ValueError as error:
         raise KeepsightError("invalid_corrections", f"{path}: {error}") from error
 
 
 def _script(rows: list[Row], known_ids: Sequence[str]) -> Script:
     script: Script = {}
-    decimal_mark = _decimal_mark([row[column] for _, row in rows for column in BOX_COLUMNS])
+    numbers = Numbers(row[column] for _, row in rows for column in BOX_COLUMNS)
     spellings = {_folded(name): name for name in known_ids}
     for line, row in rows:
         try:
             name = _name(row.get("target", ""), known_ids, spellings)
             cells = [row[column] for column in BOX_COLUMNS]
-            target = named_target(name, [_number(cell, decimal_mark) for cell in cells]) if any(cells) else None
+            target = as_target(name, list(map(numbers.read, cells))) if any(cells) else None
             frame = _frame(row["frame"])
             if script.setdefault(frame, {}).setdefault(name, target) != target:
                 raise ValueError(f"an earlier line gives target {name!r} another box on frame {frame}.")
@@ -53,6 +48,8 @@ def _script(rows: list[Row], known_ids: Sequence[str]) -> Script:
 
 def _name(cell: str, known_ids: Sequence[str], spellings: dict[str, str]) -> str:
     """An id typed again in another case is the same target, and not a new one."""
+    if "\ufffd" in cell:
+        raise ValueError(f"the id {cell!r} is not UTF-8. Save the file as CSV UTF-8.")
     name = re.sub(r"^'(?=[=+\-@])", "", cell)  # The mark that keeps it from being a formula.
     if not name and len(known_ids) > 1:
         raise ValueError(f"say which target this is in a `target` column: {', '.join(known_ids)}.")
@@ -61,7 +58,7 @@ def _name(cell: str, known_ids: Sequence[str], spellings: dict[str, str]) -> str
 
 
 def _folded(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold()
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def _frame(cell: str) -> int:
@@ -74,11 +71,10 @@ def _frame(cell: str) -> int:
 
 def _rows(lines: list[str]) -> Iterator[Row]:
     """The rows under the header with their line numbers, less blank rows, comments and repeated headers."""
-    above, delimiter, columns = _header(lines)
-    reader = csv.reader(lines[above:], delimiter=delimiter, skipinitialspace=True)
+    above, columns = _header(lines)
     comment = "#" if columns[0] == "frame" else "# "  # An id may begin with the sign.
-    for raw in reader:
-        cells, line = [" ".join(cell.replace("−", "-").split()) for cell in raw], above + reader.line_num
+    for number, cells in split_rows(lines[above:]):
+        line = above + number
         if not any(cells) or cells[0].startswith(comment) or _names(cells) == columns:
             continue
         if any(cells[len(columns) :]):
@@ -86,38 +82,19 @@ def _rows(lines: list[str]) -> Iterator[Row]:
         yield line, dict.fromkeys(columns, "") | dict(zip(columns, cells, strict=False))
 
 
-def _header(lines: list[str]) -> tuple[int, str, list[str]]:
-    """The number of lines up to and with the header, its delimiter, and its columns."""
-    for number, line in enumerate(lines, 1):
-        for delimiter in DELIMITERS:
-            columns = _names(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))
-            if {"frame", *BOX_COLUMNS} <= set(columns):
-                if any(columns.count(column) > 1 for column in ("frame", "target", *BOX_COLUMNS)):
-                    raise ValueError(f"line {number} names a column twice.")
-                return number, delimiter, columns
+def _header(lines: list[str]) -> tuple[int, list[str]]:
+    """The number of lines above the header, and its columns."""
+    for above, line in enumerate(lines):
+        columns = _names(next(split_rows([line]))[1])
+        if {"frame", *BOX_COLUMNS} <= set(columns):
+            if any(columns.count(column) > 1 for column in ("frame", "target", *BOX_COLUMNS)):
+                raise ValueError(f"line {above + 1} names a column twice.")
+            return above, columns
     raise ValueError("no line names the columns. Begin the file with: frame,target,x,y,width,height")
 
 
 def _names(cells: list[str]) -> list[str]:
-    names = [re.sub(r"[(\[].*", "", cell).strip("# \t\ufeff\xa0").casefold() for cell in cells]
+    names = [re.sub(r"[(\[].*", "", cell).strip("# ").casefold() for cell in cells]
     while names and not names[-1]:
         names.pop()
     return [name if SYNONYMS.get(name) in names else SYNONYMS.get(name, name) for name in names]
-
-
-def _decimal_mark(cells: list[str]) -> str:
-    """The mark that some cell shows to be decimal, or "" if each could also be grouping thousands."""
-    for cell in cells:
-        if (marks := re.findall(r"[.,]", cell)) and not re.fullmatch(r"[+-]?[1-9]\d?[.,]\d{3}", cell):
-            return str(marks[-1])
-    return ""
-
-
-def _number(cell: str, decimal_mark: str) -> float:
-    if not decimal_mark and "," in cell:
-        raise ValueError(f"{cell!r} may have a decimal comma or a thousands comma. Use a point, or no comma.")
-    grouping = r"[ \u2019'.]" if decimal_mark == "," else r"[ \u2019',]"
-    try:
-        return float(re.sub(rf"(?<=\d){grouping}(?=\d{{3}}(?!\d))", "", cell).replace(decimal_mark or ".", "."))
-    except ValueError:
-        raise ValueError(f"a box is four numbers, or four empty cells to end the target, not {cell!r}.") from None

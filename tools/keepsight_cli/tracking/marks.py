@@ -6,14 +6,12 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
 
+from keepsight.readers.masks import read_mask
 from keepsight.shapes import Shape, as_target
 from keepsight_proto.errors import KeepsightError
 from keepsight_proto.masks import encode_mask
 from keepsight_proto.targets import Mask, Target
-
-MAX_ID_LENGTH = 64
 
 
 def parse_marks(boxes: Sequence[str], polygons: Sequence[str], masks: Sequence[str]) -> dict[str, Target]:
@@ -25,17 +23,11 @@ def parse_marks(boxes: Sequence[str], polygons: Sequence[str], masks: Sequence[s
         raise KeepsightError("invalid_box", "Two targets have the same id.")
     free: Iterator[str] = (str(number) for number in count(1) if str(number) not in taken)
     named = {name or next(free): shape for name, shape in shapes}
-    return {name: named_target(name, shape) for name, shape in named.items()}
+    return {name: as_target(name, shape) for name, shape in named.items()}
 
 
 def mask_files(masks: Sequence[str]) -> list[Path]:
     return [Path(_split(text)[1]) for text in masks]
-
-
-def named_target(name: str, shape: Shape) -> Target:
-    if len(name) > MAX_ID_LENGTH:
-        raise KeepsightError("invalid_box", f"A target's id has at most {MAX_ID_LENGTH} characters.")
-    return as_target(name, shape)
 
 
 def _split(text: str) -> tuple[str, str]:
@@ -63,13 +55,4 @@ def _polygon(text: str) -> Shape:
 
 
 def _mask(text: str) -> Mask:
-    try:
-        with Image.open(text) as file:
-            image = ImageOps.exif_transpose(file)
-            values = np.asarray(image if len(image.getbands()) == 1 else image.convert("RGBA"))
-    except (OSError, Image.DecompressionBombError) as error:
-        raise KeepsightError("invalid_box", f"Cannot read the mask {text}: {error}.") from error
-    if values.ndim == 3:  # A cut-out is marked by its opacity, and anything else by its colour.
-        values = values[..., 3] if values[..., 3].min() == 0 else values[..., :3].max(axis=2)
-    # Indexed masks hold small labels. JPEG leaves faint ripples around the object, which must not count.
-    return encode_mask(values > (values.max() / 2 if file.format == "JPEG" else 0))
+    return encode_mask(read_mask(Path(text), "invalid_box"))

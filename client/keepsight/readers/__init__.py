@@ -1,0 +1,1 @@
+"""The files that people write or draw: tables of boxes, and masks."""
