@@ -8,7 +8,7 @@ import simplejpeg
 
 from keepsight.frames import Content, Frame, Nv12
 from keepsight.shapes import as_targets
-from keepsight.sources.decoding import decode_image
+from keepsight.sources.images import ImageDecoder
 from keepsight.sources.picture import Packet, Picture, Pixels
 from keepsight_proto import envelope
 from keepsight_proto.errors import KeepsightError
@@ -42,6 +42,7 @@ class StreamOptions:
 class Packer:
     def __init__(self, options: StreamOptions) -> None:
         self._options = options
+        self._decoder = ImageDecoder()
         self._window: Window | None = None
         self._size = (0, 0)
         # Windows from before this frame know nothing of a newer target or picture size.
@@ -60,7 +61,7 @@ class Packer:
         if file is not None and not self._options.window:
             return header, envelope.pack(header, file)
         try:
-            pixels = _pixels(content)
+            pixels = self._decoder.decode(content) if isinstance(content, bytes) else _pixels(content)
         except KeepsightError:
             if file is None:
                 raise
@@ -108,8 +109,6 @@ def _header(frame: Frame, number: int) -> FrameHeader:
 
 def _pixels(content: Content) -> Pixels:
     """Shape (height, width) or (height, width, 3)."""
-    if isinstance(content, bytes):
-        return decode_image(content)
     pixels = (
         content.pixels if isinstance(content, Picture) else content.planes if isinstance(content, Nv12) else content
     )

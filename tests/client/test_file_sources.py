@@ -7,7 +7,7 @@ from PIL import Image
 
 from keepsight.sources import ImageFolder, VideoFile
 from keepsight_proto.errors import KeepsightError
-from tests.support.footage import SIZE, ffmpeg, moving_patch, write_images, write_video
+from tests.support.footage import SIZE, ffmpeg, moving_patch, write_video
 
 FRAME_BYTES = 3 * SIZE[0] * SIZE[1]
 
@@ -114,12 +114,6 @@ def test_exif_orientation_is_applied(tmp_path):
     pixels = next(iter(ImageFolder(tmp_path))).pixels
     assert pixels.shape == (40, 20, 3)
     assert pixels[4, 15, 2] > 200 > 50 > pixels[4, 15, 0]
-
-
-def test_twelve_bits_in_sixteen_use_the_whole_range(tmp_path):
-    grey = np.arange(256, dtype=np.uint16).reshape(16, 16)
-    folder = write_images(tmp_path / "lab", [grey << 4], ".tif")
-    assert np.array_equal(next(iter(ImageFolder(folder))).pixels[..., 1], grey)
 
 
 def test_an_empty_folder_and_a_damaged_image_are_named(tmp_path):

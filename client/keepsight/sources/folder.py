@@ -7,12 +7,12 @@ from pathlib import Path
 
 from natsort import natsorted, ns
 
-from keepsight.sources.decoding import decode_image
+from keepsight.sources.images import ImageDecoder
 from keepsight.sources.picture import Picture
+from keepsight_proto.envelope import media_type
 from keepsight_proto.errors import KeepsightError
 
-SENT_UNCHANGED = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".webp"})
-SUFFIXES = SENT_UNCHANGED | {".bmp", ".tif", ".tiff", ".pgm", ".ppm"}
+SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".pgm", ".ppm"})
 
 
 class ImageFolder:
@@ -24,6 +24,7 @@ class ImageFolder:
     def __init__(self, path: str | PathLike[str], fps: float | None = None) -> None:
         self.path = Path(path)
         self.fps = fps
+        self._decoder = ImageDecoder()
         try:
             images = [file for file in self.path.iterdir() if _is_image(file)]
         except OSError as error:
@@ -49,9 +50,9 @@ class ImageFolder:
             yield Picture(
                 index,
                 index / self.fps if self.fps else None,
-                partial(decode_image, data, file.name),
+                partial(self._decoder.decode, data, file.name),
                 name=file.name,
-                encoded=data if file.suffix.lower() in SENT_UNCHANGED else None,
+                encoded=data if media_type(data) else None,
             )
 
 

@@ -13,7 +13,8 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from keepsight.retry import PATIENCE_S
-from keepsight.sources.decoding import decode_image, upright
+from keepsight.sources.images import ImageDecoder
+from keepsight.sources.orientation import upright
 from keepsight.sources.packets import RELAYED_CODECS, VideoPacket, annex_b
 from keepsight.sources.picture import Packet, Picture
 from keepsight_proto.errors import KeepsightError
@@ -97,9 +98,10 @@ def _connection(
     stream = container.streams.video[0]
     name = stream.codec_context.name
     if name == "mjpeg":
+        decode = ImageDecoder().decode
         # MJPEG carries no times, so arrival stands in for them.
         for data in (bytes(packet) for packet in container.demux(stream) if packet.size):
-            yield Picture(next(numbers), clock.read(time.monotonic()), partial(decode_image, data), encoded=data)
+            yield Picture(next(numbers), clock.read(time.monotonic()), partial(decode, data), encoded=data)
     elif relay and name in RELAYED_CODECS:
         for unit in annex_b(_from_keyframe(container, stream), stream):
             timestamp = clock.read(float((unit.pts or 0) * (stream.time_base or 0)))

@@ -10,7 +10,7 @@ from itertools import zip_longest
 from typing import Any
 
 import keepsight_tracking
-from keepsight.sources.decoding import decode_image
+from keepsight.sources.images import ImageDecoder
 from keepsight_proto.errors import KeepsightError
 from keepsight_tracking import Frame, catalogue
 
@@ -24,7 +24,7 @@ def init_context(context: Any) -> None:
 def handler(context: Any, event: Any) -> Any:
     try:
         request = event.body
-        frame = Frame(decode_image(base64.b64decode(request["image"])))
+        frame = Frame(ImageDecoder().decode(base64.b64decode(request["image"])))
         steps = [_step(frame, *pair) for pair in zip_longest(request.get("shapes") or [], request.get("states") or [])]
         status, answer = 200, {"shapes": [shape for shape, _ in steps], "states": [state for _, state in steps]}
     except KeepsightError as error:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import trax
 
-from keepsight.sources.decoding import decode_image
+from keepsight.sources.images import ImageDecoder
 from keepsight_tracking import Box, Mark, Result, catalogue, create, use_one_thread
 
 
@@ -20,7 +20,7 @@ def serve(name: str | None, options: Mapping[str, Any]) -> None:
     with trax.Server(regions, [trax.Image.PATH], tracker_name=tracker.name, tracker_family="keepsight") as server:
         while (request := server.wait()).type != trax.TraxStatus.QUIT:
             path = Path(request.image["color"].path())
-            pixels = decode_image(path.read_bytes(), path.name)
+            pixels = ImageDecoder().decode(path.read_bytes(), path.name)
             if request.type == trax.TraxStatus.INITIALIZE:
                 result = tracker.init(pixels, _mark(request.objects[0][0]))
             else:

@@ -7,6 +7,7 @@ from typing import cast
 import cv2
 import numpy as np
 
+from keepsight_proto.bit_depth import narrowed
 from keepsight_proto.envelope import Bytes, media_type
 from keepsight_proto.errors import KeepsightError
 from keepsight_proto.limits import Limits
@@ -58,10 +59,7 @@ class PictureDecoder:
         if pixels is None:
             raise ValueError(f"it cannot be read as {kind}")
         if pixels.dtype == np.uint16:
-            # Cameras put 10, 12 or 14 bits in 16. The scale only widens, so that brightness does not flicker.
-            used = int(pixels.max()).bit_length()
-            self.bit_depth = max(self.bit_depth, used + used % 2)
-            pixels = np.right_shift(pixels, self.bit_depth - 8).astype(np.uint8)
+            pixels, self.bit_depth = narrowed(pixels, self.bit_depth)
         return cast(Pixels, pixels), (pixels.shape[1], pixels.shape[0])
 
     def _raw(self, data: Bytes, header: FrameHeader) -> tuple[Pixels, tuple[int, int]]:
