@@ -58,6 +58,31 @@ def test_a_refused_step_changes_nothing():
         assert (caught.value.code, scene.snapshot()) == (code, before)
 
 
+def test_targets_are_corrected_added_and_removed_on_that_very_frame():
+    scene, elsewhere = begun(), Box(200, 30, 50, 40)
+    assert scene.step(Frame(PICTURES[1]), {"a": Mark(elsewhere)})["a"].box == elsewhere
+    assert scene.step(Frame(PICTURES[2]), {"b": Mark(BOXES[2])})["b"].box == pytest.approx(BOXES[2])
+    both = scene.step(Frame(PICTURES[3]))
+    assert both["a"].box.iou(elsewhere) > 0.8 and both["b"].box.iou(BOXES[3]) > 0.8
+    assert list(scene.step(Frame(PICTURES[4]), remove=["b"])) == ["a"]
+
+
+def test_a_frame_of_one_pixel_starts_nothing_and_ends_nothing():
+    tracker, dot = create(), np.zeros((1, 1, 3), np.uint8)
+    with pytest.raises(KeepsightError, match="2x2 pixels"):
+        tracker.init(dot, (0, 0, 4, 4))
+    tracker.init(PICTURES[0][:, :240], BOXES[0])
+    assert 0 <= tracker.update(dot).confidence <= 1
+    assert [tracker.update(PICTURES[0][:, :240]) for _ in range(3)][-1].box.iou(BOXES[0]) > 0.7
+
+
+@pytest.mark.parametrize("numbers", [range(19, -1, -1), range(0, 20, 6)], ids=["backwards", "every sixth"])
+def test_a_clip_is_tracked_in_either_direction_at_any_step(numbers):
+    tracker = create()
+    tracker.init(PICTURES[numbers[0]], BOXES[numbers[0]], numbers[0] / 30)
+    assert min(tracker.update(PICTURES[n], n / 30).box.iou(BOXES[n]) for n in numbers[1:]) > 0.7
+
+
 def test_correcting_a_lost_target_redetects_it():
     scene = begun()
     for _ in range(6):
