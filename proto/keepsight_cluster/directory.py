@@ -9,6 +9,7 @@ RENEW_EVERY_S = 10.0
 """How often a worker confirms its sessions."""
 SLACK_S = 3 * RENEW_EVERY_S
 """A session that nobody confirms is kept for its `ttl_s` and this much more."""
+_LONG_MARK_S = 86_400.0
 
 
 class Directory(Protocol):
@@ -18,7 +19,10 @@ class Directory(Protocol):
     async def roster(self) -> Roster: ...
 
     async def admit(self, record: SessionRecord, quota: int) -> bool:
-        """Count a new session against its owner, unless that has `quota` of them already. 0 is no limit."""
+        """Count a new session against its owner, unless that has `quota` of them already. 0 is no limit.
+
+        The place is held only for the slack, unless the session is saved.
+        """
 
     async def save(self, record: SessionRecord, checkpoint: Checkpoint) -> Standing:
         """Store the record and its checkpoint at once, unless fenced. `missing`: send every part."""
@@ -37,10 +41,18 @@ class Directory(Protocol):
     async def sessions(self, owner: str | None, after: str, limit: int) -> list[SessionRecord]:
         """One owner's sessions, or everybody's, in the order of their ids."""
 
-    async def end(self, record: SessionRecord) -> None:
-        """Delete a session and its checkpoint, leaving a mark that stops a late worker from writing them back."""
+    async def end(self, record: SessionRecord, unheard: bool = False) -> None:
+        """Delete a session and its checkpoint, leaving a mark that stops a late worker from writing them back.
+
+        `unheard`: its worker could not be told.
+        """
 
     async def close(self) -> None: ...
+
+
+def mark_lifetime_s(record: SessionRecord, unheard: bool, slack_s: float) -> float:
+    """A frozen owner, present or past, may wake much later. Finding no mark, it would save the session again."""
+    return _LONG_MARK_S if unheard or record.epoch else slack_s
 
 
 def unknown_session() -> KeepsightError:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from keepsight_cluster.directory import SLACK_S, unknown_session
+from keepsight_cluster.directory import SLACK_S, mark_lifetime_s, unknown_session
 from keepsight_cluster.records import Checkpoint, Roster, SessionRecord, Standing, WorkerInfo
 
 _SWEEP_EVERY_S = 5.0
@@ -44,7 +44,7 @@ class MemoryDirectory:
             self._sweep()
             if sum(entry.record.owner == record.owner for entry in self._entries.values()) >= quota:
                 return False
-        self._entries[record.id] = _Entry(record, self._expiry(record))
+        self._entries[record.id] = _Entry(record, time.monotonic() + self._slack_s)
         return True
 
     async def save(self, record: SessionRecord, checkpoint: Checkpoint) -> Standing:
@@ -86,9 +86,9 @@ class MemoryDirectory:
         wanted = (record for record in saved if record.id > after and owner in (None, record.owner))
         return heapq.nsmallest(limit, wanted, key=lambda record: record.id)
 
-    async def end(self, record: SessionRecord) -> None:
+    async def end(self, record: SessionRecord, unheard: bool = False) -> None:
         self._entries.pop(record.id, None)
-        self._ended[record.id] = time.monotonic() + self._slack_s
+        self._ended[record.id] = time.monotonic() + mark_lifetime_s(record, unheard, self._slack_s)
 
     async def close(self) -> None:
         self._entries.clear()

@@ -11,7 +11,7 @@ from redis.exceptions import RedisClusterException, RedisError
 
 from keepsight_cluster import redis_client
 from keepsight_cluster import redis_scripts as scripts
-from keepsight_cluster.directory import SLACK_S, unavailable, unknown_session
+from keepsight_cluster.directory import SLACK_S, mark_lifetime_s, unavailable, unknown_session
 from keepsight_cluster.records import FORMAT, Checkpoint, Roster, SessionRecord, Standing, WorkerInfo
 from keepsight_cluster.tasks import spawn
 from keepsight_proto.errors import KeepsightError
@@ -49,7 +49,8 @@ class RedisDirectory:
         return Roster(int(generation), [msgspec.json.decode(worker, type=WorkerInfo) for worker in workers])
 
     async def admit(self, record: SessionRecord, quota: int) -> bool:
-        return not quota or bool(await self._index(record.owner, [record], quota))
+        place = record.id, int(self._slack_s * 1000)
+        return not quota or bool(await self._run(scripts.INDEX, _index_key(record.owner), quota, *place))
 
     async def save(self, record: SessionRecord, checkpoint: Checkpoint) -> Standing:
         route = record.epoch, self._lifetime_ms(record), record.worker, msgspec.json.encode(record)
@@ -58,17 +59,20 @@ class RedisDirectory:
         standing: Standing = (await self._run(scripts.SAVE, session_key(record.id), *route, *body)).decode()
         if standing in ("held", "missing", "moved", "ended"):
             return standing
-        await self._list([record])
-        return "held"
+        return (await self.renew([record]))[0]  # it is new here, and this lists it
 
     async def renew(self, records: list[SessionRecord]) -> list[Standing]:
+        # Listed before it is checked, or a deletion in between would leave its entry, which counts against a quota.
+        await self._list(records)
         batch = self._redis.pipeline(transaction=False)
         for record in records:
             batch.execute_command(
                 "EVAL", scripts.RENEW, 1, session_key(record.id), record.epoch, self._lifetime_ms(record)
             )
         standings: list[Standing] = [standing.decode() for standing in await self._call(batch.execute)]
-        await self._list([record for record, standing in zip(records, standings, strict=True) if standing == "held"])
+        for record, standing in zip(records, standings, strict=True):
+            if standing == "ended":
+                await self._unlist(record)
         return standings
 
     async def get(self, session_id: str) -> SessionRecord | None:
@@ -96,10 +100,10 @@ class RedisDirectory:
             del ids[:limit]
         return found[:limit]
 
-    async def end(self, record: SessionRecord) -> None:
-        await self._run(scripts.END, session_key(record.id), int(self._slack_s * 1000))
-        for owner in (None, record.owner):
-            await self._call(self._redis.zrem, _index_key(owner), record.id)
+    async def end(self, record: SessionRecord, unheard: bool = False) -> None:
+        mark_ms = int(mark_lifetime_s(record, unheard, self._slack_s) * 1000)
+        await self._run(scripts.END, session_key(record.id), mark_ms)
+        await self._unlist(record)
 
     async def close(self) -> None:
         await self._redis.aclose()
@@ -110,11 +114,12 @@ class RedisDirectory:
             groups[None].append(record)
             groups[record.owner].append(record)
         for owner, group in groups.items():
-            await self._index(owner, group)
+            entries = [item for record in group for item in (record.id, self._lifetime_ms(record))]
+            await self._run(scripts.INDEX, _index_key(owner), 0, *entries)
 
-    async def _index(self, owner: str | None, records: list[SessionRecord], quota: int = 0) -> Any:
-        entries = [item for record in records for item in (record.id, self._lifetime_ms(record))]
-        return await self._run(scripts.INDEX, _index_key(owner), quota, *entries)
+    async def _unlist(self, record: SessionRecord) -> None:
+        for owner in (None, record.owner):
+            await self._call(self._redis.zrem, _index_key(owner), record.id)
 
     def _lifetime_ms(self, record: SessionRecord) -> int:
         return int((record.ttl_s + self._slack_s) * 1000)

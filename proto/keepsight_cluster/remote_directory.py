@@ -30,9 +30,14 @@ class Orders(msgspec.Struct):
 
 
 @cache
+def _signature(method: str) -> inspect.Signature:
+    return inspect.signature(getattr(Directory, method))
+
+
+@cache
 def _decoders(method: str) -> tuple[msgspec.msgpack.Decoder[Any], msgspec.msgpack.Decoder[Any]]:
     """For the arguments and for the result of one of the directory's methods."""
-    signature = inspect.signature(getattr(Directory, method))
+    signature = _signature(method)
     arguments = tuple(parameter.annotation for parameter in signature.parameters.values())[1:]
     return (
         msgspec.msgpack.Decoder(tuple.__class_getitem__(arguments)),
@@ -69,10 +74,12 @@ class _Proxy:
         link.listen(self._received)
 
     def __getattr__(self, method: str) -> Callable[..., Awaitable[Any]]:
-        async def call(*arguments: object) -> Any:
+        async def call(*arguments: object, **named: object) -> Any:
+            bound = _signature(method).bind(None, *arguments, **named)
+            bound.apply_defaults()
             serial = next(self._serials)
             answer = self._waiting[serial] = asyncio.get_running_loop().create_future()
-            self._link.send(DirectoryCall(serial, method), msgspec.msgpack.encode(arguments))
+            self._link.send(DirectoryCall(serial, method), msgspec.msgpack.encode(bound.args[1:]))
             reply, body = await asyncio.shield(answer)
             if reply.refused:
                 raise reply.refused.error
