@@ -42,6 +42,10 @@ class ProcessSettings:
         "auto", click.Choice(["auto", "json", "text"]), "auto is text for serve, and JSON in a cluster."
     )
 
+    @property
+    def keyless(self) -> bool:
+        return not (self.api_keys or self.operator_keys)
+
 
 @dataclass(frozen=True, kw_only=True)
 class ClusterSettings:
@@ -61,6 +65,10 @@ class GatewaySettings(ProcessSettings):
     max_buffered_bytes: int = _setting(_LIMITS.max_buffered_bytes, _COUNT, "Unanswered frames held for a stream.")
     max_replay_bytes: int = _setting(32 * MIB, _COUNT, "Answered frames held for a stream, to replay.")
     max_sessions_per_key: int = _setting(0, click.IntRange(min=0), "Across all gateways; 0 is no limit.")
+    max_connections_per_key: int = _setting(4096, _COUNT, "A key's open sockets and requests, with its tokens'.")
+    max_idle_connections: int = _setting(4096, _COUNT, "Connections without a request; the oldest is cut off.")
+    # Longer than a proxy's keep-alive, so that the proxy closes first.
+    request_timeout_s: float = _setting(75.0, _POSITIVE, "The time to send headers, to send a body, or to read.")
     failover_wait_s: float = _setting(60.0, _POSITIVE, "How long a stream waits for a worker before it is closed.")
 
 

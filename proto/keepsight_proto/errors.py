@@ -20,6 +20,7 @@ class KeepsightError(Exception):
 
 #: Every code that the service sends. One with status 503 is worth trying again.
 HTTP_STATUS = {
+    "invalid_http": 400,
     "unauthorized": 401,
     "forbidden": 403,
     "forbidden_host": 403,
@@ -50,6 +51,8 @@ HTTP_STATUS = {
     "frame_crashed_worker": 422,
     "quota_exceeded": 429,
     "too_many_viewers": 429,
+    "too_many_connections": 429,
+    "headers_too_large": 431,
     "internal_error": 500,
     "at_capacity": 503,
     "no_worker": 503,

@@ -5,6 +5,8 @@ import msgspec
 MIB = 1 << 20
 MAX_HEADER_BYTES = MIB
 """The JSON of an envelope, and the body of any JSON request."""
+MAX_HTTP_HEADER_BYTES = 32 << 10
+"""A request's URL, and the names and values of its headers."""
 MAX_FRAME_NUMBER = 2**53 - 1
 """The largest integer that JavaScript holds exactly."""
 CREDITS = 32

@@ -19,6 +19,10 @@ def new_token() -> str:
     return _TOKEN_PREFIX + secrets.token_urlsafe(24)
 
 
+def is_token(secret: str) -> bool:
+    return secret.startswith(_TOKEN_PREFIX)
+
+
 def digest(secret: str) -> str:
     """Only digests are stored or compared, so neither the directory nor timing gives a secret away."""
     return hashlib.sha256(secret.encode()).hexdigest()[:32]
@@ -36,13 +40,10 @@ class Access:
     def __init__(self, settings: GatewaySettings) -> None:
         self._operators = set(map(digest, settings.operator_keys))
         self._keys = self._operators | set(map(digest, settings.api_keys))
-
-    @property
-    def keyless(self) -> bool:
-        return not self._keys
+        self._keyless = settings.keyless
 
     def is_operator(self, secret: str) -> bool:
-        return digest(secret) in self._operators or (self.keyless and not secret.startswith(_TOKEN_PREFIX))
+        return digest(secret) in self._operators or (self._keyless and not is_token(secret))
 
     def owner(self, secret: str) -> str:
         """The name under which a key's sessions are filed. A session's token is no key."""
@@ -57,7 +58,7 @@ class Access:
 
     def screen(self, secret: str) -> None:
         """Turn a stranger away before any session is looked up."""
-        if not secret.startswith(_TOKEN_PREFIX):
+        if not is_token(secret):
             self.owner(secret)
 
     def require_session(self, secret: str, record: SessionRecord, write: bool) -> None:
@@ -66,8 +67,8 @@ class Access:
             if write:
                 raise KeepsightError("forbidden", "A viewer token only reads.")
             return
-        is_owner = given == record.owner and (self.keyless or given in self._keys)
-        is_operator = given in self._operators or (self.keyless and not secret)
+        is_owner = given == record.owner and (self._keyless or given in self._keys)
+        is_operator = given in self._operators or (self._keyless and not secret)
         if not (is_owner or is_operator or hmac.compare_digest(given, record.token_digest)):
             raise unknown_session()
 

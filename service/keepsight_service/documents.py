@@ -10,7 +10,8 @@ from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 
 from keepsight_proto.stream import SUBPROTOCOL, CloseCode, Dropped, FrameError, FrameHeader, Ready, Result
-from keepsight_service.bodies import JSON, REFERENCE, described_models
+from keepsight_service.bodies import JSON
+from keepsight_service.descriptions import REFERENCE, described_models
 from keepsight_service.routes import frames, operations, sessions, streams
 
 ROUTERS = sessions.routes, frames.routes, streams.routes, operations.routes

@@ -47,6 +47,8 @@ class Fleet:
         self._secret = secret
         self._lease_s = lease_s
         self._settled_at = math.inf
+        self._reading = asyncio.Lock()
+        self._next_reading: asyncio.Task[None] | None = None
         self._catalogue_from = 0.0
         self._introductions: dict[str, asyncio.Task[None]] = {}
         self._introduced: set[str] = set()
@@ -103,6 +105,13 @@ class Fleet:
             raise self._gone(worker)
         return link, answer, answer_body
 
+    async def try_call(self, worker: WorkerInfo, call: Message, timeout_s: float) -> memoryview | None:
+        """The body of the worker's answer, or None if none comes in time."""
+        try:
+            return (await asyncio.wait_for(self.call(worker, call), timeout_s))[2]
+        except (LinkClosedError, WorkerGoneError, TimeoutError):
+            return None
+
     async def watch(self) -> None:
         while True:
             with contextlib.suppress(KeepsightError):
@@ -114,6 +123,17 @@ class Fleet:
             await asyncio.sleep(_POLL_WHILE_EMPTY_S if self.reachable and not usable else _POLL_S)
 
     async def refresh(self) -> None:
+        """See the roster as it is now. Callers who come during one reading share the next."""
+        if self._next_reading is None:
+            self._next_reading = spawn(self._read_in_turn())
+        await asyncio.shield(self._next_reading)
+
+    async def _read_in_turn(self) -> None:
+        async with self._reading:
+            self._next_reading = None
+            await self._read_roster()
+
+    async def _read_roster(self) -> None:
         asked = time.monotonic()
         try:
             roster = await self._directory.roster()

@@ -3,9 +3,9 @@
 from starlette.requests import HTTPConnection
 
 from keepsight_cluster.directory import Directory
-from keepsight_cluster.records import SessionRecord
 from keepsight_cluster.settings import GatewaySettings
-from keepsight_service.access import Access, credential
+from keepsight_service.access import Access
+from keepsight_service.allowances import Allowances
 from keepsight_service.fleet import Fleet
 from keepsight_service.router import Router
 
@@ -18,6 +18,7 @@ class Gateway:
         self.directory = directory
         self.owns_workers = owns_workers
         self.access = Access(settings)
+        self.allowances = Allowances()
         self.fleet = Fleet(directory, secret, settings.lease_s)
         self.router = Router(directory, self.fleet)
 
@@ -25,10 +26,3 @@ class Gateway:
     def of(connection: HTTPConnection) -> "Gateway":
         gateway: Gateway = connection.app.state.gateway
         return gateway
-
-    async def authorize(self, connection: HTTPConnection, session_id: str, write: bool) -> SessionRecord:
-        secret = credential(connection)
-        self.access.screen(secret)
-        record = await self.router.record(session_id)
-        self.access.require_session(secret, record, write)
-        return record

@@ -26,7 +26,7 @@ class Guard:
 
     def __init__(self, app: ASGIApp, settings: GatewaySettings) -> None:
         self._app = app
-        self._keyless = not (settings.api_keys or settings.operator_keys)
+        self._keyless = settings.keyless
         self._hosts = {host.lower() for host in settings.allowed_hosts}
         self._origins = set(settings.allowed_origins)
 

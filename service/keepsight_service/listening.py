@@ -8,7 +8,7 @@ from keepsight_proto.errors import KeepsightError
 
 
 def open_port(settings: GatewaySettings) -> socket.socket:
-    if not (network.is_loopback(settings.host) or settings.api_keys or settings.operator_keys):
+    if settings.keyless and not network.is_loopback(settings.host):
         raise KeepsightError(
             "invalid_settings",
             f"Listening on {settings.host!r} would let anybody in. Set an API key in KEEPSIGHT_API_KEYS first.",

@@ -4,26 +4,32 @@ import asyncio
 import contextlib
 import gc
 import logging
+import math
 import signal
 import socket
+from functools import partial
+from typing import cast
 
 import uvicorn
 
 from keepsight_cluster.network import authority
 from keepsight_cluster.tasks import spawn
 from keepsight_service.app import create_app
+from keepsight_service.bounded_http import BoundedHttp
 from keepsight_service.direct_socket import DirectSocket
 from keepsight_service.gateway import Gateway
+from keepsight_service.lobby import Lobby
 
 log = logging.getLogger(__name__)
 
 _FAR_OVER = 1.5
-_KEEP_ALIVE_S = 75  # longer than a proxy's, so that the proxy closes first
 _SHUTDOWN_S = 10
 
 
 async def run_gateway(gateway: Gateway, listener: socket.socket) -> None:
     """Serve until SIGTERM or SIGINT. Then uvicorn closes each stream with 1012, which sends its client elsewhere."""
+    settings = gateway.settings
+    lobby = Lobby(settings.max_idle_connections, settings.request_timeout_s)
     config = uvicorn.Config(
         create_app(gateway),
         lifespan="off",
@@ -31,11 +37,12 @@ async def run_gateway(gateway: Gateway, listener: socket.socket) -> None:
         access_log=False,
         server_header=False,
         proxy_headers=False,
+        http=cast(type[BoundedHttp], partial(BoundedHttp, lobby)),
         ws=DirectSocket,
         ws_per_message_deflate=False,  # pictures are compressed already
-        ws_max_size=int(gateway.settings.max_message_bytes * _FAR_OVER),
+        ws_max_size=int(settings.max_message_bytes * _FAR_OVER),
         ws_ping_timeout=None,  # a pong may wait behind frames; TCP finds a dead peer from the pings alone
-        timeout_keep_alive=_KEEP_ALIVE_S,
+        timeout_keep_alive=math.ceil(settings.request_timeout_s),
         timeout_graceful_shutdown=_SHUTDOWN_S,
     )
     server = uvicorn.Server(config)

@@ -16,13 +16,10 @@ from keepsight_proto.stream import FrameError, Ready
 from keepsight_service import metrics
 from keepsight_service.direct_socket import DirectSocket
 from keepsight_service.frame_log import MAX_FRAMES, FrameLog
-from keepsight_service.router import Router, crashes_workers, no_worker
+from keepsight_service.refusals import crashes_workers, no_worker, too_large
+from keepsight_service.router import Router
 
 _MAX_CRASHES_IN_A_ROW = 5
-
-
-def too_large(limit: int) -> KeepsightError:
-    return KeepsightError("message_too_large", f"The message is over the limit of {limit} bytes.")
 
 
 class Relay:
@@ -57,6 +54,7 @@ class Relay:
         return no_worker()
 
     def close(self) -> None:
+        self._client.stop_listening()
         if self._link:
             self._link.abort()
 
@@ -90,7 +88,7 @@ class WriterRelay(Relay):
         self._next_frame = max(attached.next_frame, resume_from or 0)
         self._log = FrameLog(self._settings.max_replay_bytes, attached.floor)
         self._crashes = 0
-        self._client.on_message, self._client.on_drained = self._accept, self._pump
+        self._client.listen(self._accept)
         return self._ready(self._next_frame, attached.owed)
 
     async def run(self) -> KeepsightError:
@@ -117,9 +115,8 @@ class WriterRelay(Relay):
         if self._link:
             for entry in self._log.to_send():
                 self._link.send(entry.feed, entry.data)
-        # A client that does not read its replies is not read either, or they would fill the memory.
         full = self._log.unanswered_bytes >= self._settings.max_buffered_bytes or len(self._log) >= MAX_FRAMES
-        self._client.hold(full or self._client.congested)
+        self._client.hold(full)
 
     async def _reopen(self, crashed: bool) -> None:
         began = time.perf_counter()

@@ -1,7 +1,6 @@
 """Gets a call to the worker that holds a session, and finds the session another when that one is dead."""
 
 import asyncio
-import contextlib
 import logging
 import time
 
@@ -16,24 +15,16 @@ from keepsight_proto.errors import KeepsightError
 from keepsight_proto.targets import Target
 from keepsight_service import metrics, session_ids
 from keepsight_service.fleet import Fleet, WorkerGoneError
+from keepsight_service.idle_links import IdleLinks
+from keepsight_service.refusals import crashes_workers, no_worker
 
 log = logging.getLogger(__name__)
 
 _REMEMBERED_ROUTES = 20_000
 _PATIENCE_S = 5.0
-_IDLE_LINK_S = 5.0
 _FIRST_RETRY_S = 0.005
 _LAST_RETRY_S = 0.1
 _FULL_WORKERS_TRIED = 4
-
-
-def no_worker() -> KeepsightError:
-    return KeepsightError("no_worker", "No worker is ready just now. Try again.")
-
-
-def crashes_workers() -> KeepsightError:
-    metrics.POISONED.inc()
-    return KeepsightError("frame_crashed_worker", "Two workers died on this frame, so it was not tried again.")
 
 
 class Router:
@@ -43,7 +34,7 @@ class Router:
         self._directory = directory
         self._fleet = fleet
         self._routes: dict[str, SessionRecord] = {}
-        self._idle_links: dict[str, tuple[Link, asyncio.TimerHandle]] = {}
+        self._idle_links = IdleLinks()
 
     async def record(self, session_id: str) -> SessionRecord:
         return self._routes.get(session_id) or await self._look_up(session_id)
@@ -72,17 +63,14 @@ class Router:
         record = await self._look_up(session_id)
         await self._directory.end(record)
         self._routes.pop(session_id, None)
-        if worker := self._fleet.workers.get(record.worker):
-            # A worker that misses this finds the directory's mark at its next checkpoint or renewal.
-            with contextlib.suppress(LinkClosedError, WorkerGoneError, TimeoutError):
-                await asyncio.wait_for(self._fleet.call(worker, End(session_id)), _PATIENCE_S)
+        worker = self._fleet.workers.get(record.worker)
+        if worker is None or await self._fleet.try_call(worker, End(session_id), _PATIENCE_S) is None:
+            await self._directory.end(record, unheard=True)
 
     async def submit(self, session_id: str, message: bytes) -> tuple[Replied, memoryview]:
-        """One frame by HTTP. Its link is kept a while, since more are likely to follow."""
+        """One frame by HTTP."""
         link, replied, reply = await self.open(Submit(session_id), Replied, message)
-        self._drop_idle_link(session_id)
-        expiry = asyncio.get_running_loop().call_later(_IDLE_LINK_S, self._drop_idle_link, session_id)
-        self._idle_links[session_id] = link, expiry
+        self._idle_links.keep(session_id, link)
         return replied, reply
 
     def follow(self, moved: Moved) -> None:
@@ -121,7 +109,7 @@ class Router:
     ) -> tuple[Link, Message, memoryview] | None:
         """None if the route has had to change."""
         try:
-            if isinstance(call, Submit) and (link := self._take_idle_link(record.id)):
+            if isinstance(call, Submit) and (link := self._idle_links.take(record.id)):
                 link.send(call, body)
                 answer, answer_body = await link.receive()
             else:
@@ -133,17 +121,6 @@ class Router:
             return link, answer, answer_body
         await self._learn(record.id, answer.record or await self._directory.get(record.id))
         return None
-
-    def _take_idle_link(self, session_id: str) -> Link | None:
-        if session_id not in self._idle_links:
-            return None
-        link, expiry = self._idle_links.pop(session_id)
-        expiry.cancel()
-        return None if link.closed.done() else link
-
-    def _drop_idle_link(self, session_id: str) -> None:
-        if link := self._take_idle_link(session_id):
-            link.close()
 
     async def _worker(self, record: SessionRecord) -> WorkerInfo:
         if record.worker not in self._fleet.workers:

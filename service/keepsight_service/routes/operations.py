@@ -1,23 +1,21 @@
 """The catalogue, the workers, health and metrics."""
 
 import asyncio
-import contextlib
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
 from keepsight_cluster.calls import Scrape
-from keepsight_cluster.link import LinkClosedError
 from keepsight_cluster.metrics import CONTENT_TYPE
 from keepsight_cluster.network import authority
 from keepsight_cluster.records import WorkerInfo
 from keepsight_proto.resources import WorkerSummary
 from keepsight_service import metrics
 from keepsight_service.access import credential
-from keepsight_service.bodies import content, described, respond
-from keepsight_service.fleet import WorkerGoneError
+from keepsight_service.bodies import respond
+from keepsight_service.descriptions import content, described
 from keepsight_service.gateway import Gateway
-from keepsight_service.router import no_worker
+from keepsight_service.refusals import no_worker
 
 routes = APIRouter(tags=["operations"])
 
@@ -57,16 +55,11 @@ async def readiness(request: Request) -> Response:
 @routes.get("/metrics", **described(content(str, "text/plain")))
 async def get_metrics(request: Request) -> Response:
     """Prometheus metrics, for an operator."""
-    gateway, scraped = Gateway.of(request), {}
+    gateway = Gateway.of(request)
     gateway.access.require_operator(credential(request))
-
-    async def scrape(worker: WorkerInfo) -> None:
-        with contextlib.suppress(LinkClosedError, WorkerGoneError, TimeoutError):
-            _, _, text = await asyncio.wait_for(gateway.fleet.call(worker, Scrape()), _SCRAPE_TIMEOUT_S)
-            scraped[worker.id] = bytes(text)
-
-    if gateway.owns_workers:
-        await asyncio.gather(*map(scrape, gateway.fleet.usable))
+    workers = gateway.fleet.usable if gateway.owns_workers else []
+    texts = await asyncio.gather(*(gateway.fleet.try_call(worker, Scrape(), _SCRAPE_TIMEOUT_S) for worker in workers))
+    scraped = {worker.id: bytes(text) for worker, text in zip(workers, texts, strict=True) if text}
     return Response(metrics.exposition(scraped), media_type=CONTENT_TYPE)
 
 

@@ -13,20 +13,22 @@ from keepsight_proto.errors import KeepsightError
 from keepsight_proto.resources import CreatedSession, SessionDetail, SessionPage, SessionRequest, SessionSummary
 from keepsight_proto.stream import Result
 from keepsight_service.access import credential, digest, new_token
-from keepsight_service.bodies import content, described, read_json, respond
+from keepsight_service.admission import READS, WRITES, Owner
+from keepsight_service.bodies import read_json, respond
+from keepsight_service.descriptions import content, described
 from keepsight_service.fleet import Fleet
 from keepsight_service.gateway import Gateway
-from keepsight_service.router import no_worker
+from keepsight_service.refusals import no_worker
 
 routes = APIRouter(prefix="/v1/sessions", tags=["sessions"])
 
 
 @routes.post("", **described(content(CreatedSession), content(SessionRequest), status=201))
-async def create_session(request: Request) -> Response:
+async def create_session(request: Request, owner: Owner) -> Response:
     """Create a session. Its targets start on the first frame."""
     gateway = Gateway.of(request)
-    owner = gateway.access.owner(credential(request))
-    asked = await read_json(request, SessionRequest)
+    async with gateway.allowances.turn(owner):
+        asked = await read_json(request, SessionRequest)
     token, viewer_token = new_token(), new_token()
     terms = SessionRecord(
         id="",
@@ -54,33 +56,30 @@ async def create_session(request: Request) -> Response:
 
 @routes.get("", **described(content(SessionPage)))
 async def list_sessions(
-    request: Request, limit: Annotated[int, Query(ge=1, le=1000)] = 100, cursor: str = ""
+    request: Request, owner: Owner, limit: Annotated[int, Query(ge=1, le=1000)] = 100, cursor: str = ""
 ) -> Response:
     """A key's own sessions, or all of them for an operator."""
-    gateway, secret = Gateway.of(request), credential(request)
-    owner = None if gateway.access.is_operator(secret) else gateway.access.owner(secret)
-    records = await gateway.directory.sessions(owner, cursor, limit + 1)
+    gateway = Gateway.of(request)
+    whose = None if gateway.access.is_operator(credential(request)) else owner
+    records = await gateway.directory.sessions(whose, cursor, limit + 1)
     page = [SessionSummary(**_summary(record)) for record in records[:limit]]
     return respond(SessionPage(page, page[-1].id if len(records) > limit else None))
 
 
-@routes.get("/{session_id}", **described(content(SessionDetail)))
+@routes.get("/{session_id}", dependencies=READS, **described(content(SessionDetail)))
 async def inspect_session(request: Request, session_id: str) -> Response:
     """The session's worker, counters and last result."""
     gateway = Gateway.of(request)
-    await gateway.authorize(request, session_id, write=False)
     _, facts, last = await gateway.router.open(Inspect(session_id), Inspected)
     last_result = msgspec.json.decode(last, type=Result) if last else None
     summary = _summary(await gateway.router.record(session_id))
     return respond(SessionDetail(**summary, **msgspec.structs.asdict(facts), last_result=last_result))
 
 
-@routes.delete("/{session_id}", **described(status=204))
+@routes.delete("/{session_id}", dependencies=WRITES, **described(status=204))
 async def end_session(request: Request, session_id: str) -> Response:
     """End the session, close its sockets and delete its checkpoint."""
-    gateway = Gateway.of(request)
-    await gateway.authorize(request, session_id, write=True)
-    await gateway.router.end(session_id)
+    await Gateway.of(request).router.end(session_id)
     return Response(status_code=204)
 
 

@@ -11,7 +11,7 @@ from keepsight_cluster.tasks import spawn
 from keepsight_proto.errors import KeepsightError
 from keepsight_proto.parsing import parse
 from keepsight_proto.stream import SUBPROTOCOL, CloseCode, FrameNumber
-from keepsight_service import metrics
+from keepsight_service import admission, metrics
 from keepsight_service.direct_socket import DirectSocket
 from keepsight_service.gateway import Gateway
 from keepsight_service.problems import problem
@@ -44,18 +44,17 @@ async def _serve(socket: WebSocket, session_id: str, kind: type[Relay]) -> None:
     # RuntimeError: uvicorn has closed the socket itself, on a message far too large or in order to stop.
     with contextlib.suppress(OSError, WebSocketDisconnect, RuntimeError):
         try:
-            record = await gateway.authorize(socket, session_id, write=kind is WriterRelay)
-            relay = kind(gateway.router, gateway.settings, record, client)
-            ready = await relay.open(_resume_from(socket))
-        except KeepsightError as error:
-            await socket.send_denial_response(problem(error))
+            async with admission.to_session(socket, session_id, write=kind is WriterRelay) as record:
+                with contextlib.closing(kind(gateway.router, gateway.settings, record, client)) as relay:
+                    ready = await relay.open(_resume_from(socket))
+                    await socket.accept(SUBPROTOCOL if SUBPROTOCOL in socket.scope["subprotocols"] else None)
+                    client.send_text(msgspec.json.encode(ready))
+                    ending = await _until_either_ends(socket, relay)
+        except KeepsightError as refusal:
+            await socket.send_denial_response(problem(refusal))
             return
-        with contextlib.closing(relay):
-            await socket.accept(SUBPROTOCOL if SUBPROTOCOL in socket.scope["subprotocols"] else None)
-            client.send_text(msgspec.json.encode(ready))
-            if ending := await _until_either_ends(socket, relay):
-                client.hold(False)
-                await socket.close(_CLOSE_CODES.get(ending.code, CloseCode.TRY_AGAIN), ending.code)
+        if ending:
+            await socket.close(_CLOSE_CODES.get(ending.code, CloseCode.TRY_AGAIN), ending.code)
 
 
 async def _until_either_ends(socket: WebSocket, relay: Relay) -> KeepsightError | None:
