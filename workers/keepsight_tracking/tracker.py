@@ -31,7 +31,8 @@ class Tracker:
         frame = _frame(picture, timestamp)
         mark = visible_mark(target, frame.picture)
         self.track = Track.start(self.method, frame, mark)
-        return Result("tracking", mark.box, 1.0)
+        outlines = "mask" in catalogue.entry(self.name).abilities
+        return Result("tracking", mark.box, 1.0, mask=mark.mask if outlines else None)
 
     def update(self, picture: Pixels | Frame, timestamp: float | None = None) -> Result:
         """Find the target in the next picture. `timestamp` is in seconds."""

@@ -1,9 +1,7 @@
 """A worker's port: it lets in gateways and other workers, and answers their calls."""
 
-import asyncio
 import hmac
 import logging
-from collections.abc import Generator
 
 import msgspec
 from prometheus_client import generate_latest
@@ -15,12 +13,9 @@ from keepsight_cluster.tasks import spawn
 from keepsight_proto.errors import KeepsightError
 from keepsight_worker import metrics
 from keepsight_worker.host import ENDED, Host
-from keepsight_worker.probes import Probe
 from keepsight_worker.seat import Seat
 
 log = logging.getLogger(__name__)
-
-_GREETING_TIMEOUT_S = 10.0
 
 
 class Door:
@@ -98,46 +93,14 @@ async def _answer_for(seat: Seat, link: Link, call: calls.SessionCall, body: mem
             link.close(calls.TargetSet(await seat.run_errand(session.set_target(call.target))))
         case calls.RemoveTarget():
             audience.add_caller(link)
-            await seat.run_errand(_removal(seat, call.target))
+            await seat.run_errand(session.remove_target(call.target))
             link.close(Done())
         case calls.GetPicture():
-            shot = session.history.show()
-            link.close(calls.Shown(shot.frame, shot.reply), shot.picture)
+            shot, file = session.history.show()
+            link.close(calls.Shown(shot.frame, shot.reply), file)
         case _:
             streaming, viewers = audience.writer is not None, len(audience.viewers)
             facts = calls.Inspected(
                 progress.next_frame, session.roll.ids, progress.counters, streaming, viewers, seat.load
             )
             link.close(facts, progress.last_result)
-
-
-def _removal(seat: Seat, target: str) -> Generator[None, None, None]:
-    seat.session.roll.remove(target)
-    yield
-
-
-class Visitor(asyncio.Protocol):
-    """A new connection, until its first bytes show whether it is a probe or a link. A stranger is not waited for."""
-
-    def __init__(self, door: Door) -> None:
-        self._door = door
-        self._transport: asyncio.Transport
-        self._patience: asyncio.TimerHandle
-
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        self._transport = transport
-        self._patience = asyncio.get_running_loop().call_later(_GREETING_TIMEOUT_S, transport.abort)
-
-    def data_received(self, data: bytes) -> None:
-        successor: asyncio.Protocol
-        if data.startswith(b"GET "):
-            successor = Probe(self._transport, self._door.host.settings, self._door.ready)
-        else:
-            successor = Link(self._greet)
-            successor.connection_made(self._transport)
-        self._transport.set_protocol(successor)
-        successor.data_received(data)
-
-    def _greet(self, link: Link, hello: Hello) -> bool:
-        self._patience.cancel()
-        return self._door.greet(link, hello)

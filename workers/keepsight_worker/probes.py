@@ -60,6 +60,5 @@ class Probe(asyncio.Protocol):
             return HTTPStatus.OK if self._ready() else HTTPStatus.SERVICE_UNAVAILABLE
         if path != b"/metrics":
             return HTTPStatus.NOT_FOUND
-        keys = self._settings.operator_keys
-        allowed = any(hmac.compare_digest(self._key, key.encode()) for key in keys)
-        return HTTPStatus.OK if allowed or not (keys or self._settings.api_keys) else HTTPStatus.UNAUTHORIZED
+        allowed = any(hmac.compare_digest(self._key, key.encode()) for key in self._settings.operator_keys)
+        return HTTPStatus.OK if allowed or self._settings.keyless else HTTPStatus.UNAUTHORIZED

@@ -22,10 +22,11 @@ from keepsight_proto.errors import KeepsightError
 from keepsight_tracking import catalogue, use_one_thread
 from keepsight_worker import metrics
 from keepsight_worker.backstage import Backstage
-from keepsight_worker.door import Door, Visitor
+from keepsight_worker.door import Door
 from keepsight_worker.host import Host
 from keepsight_worker.moving import Mover
 from keepsight_worker.upkeep import Upkeep
+from keepsight_worker.visitor import Visitor
 
 log = logging.getLogger(__name__)
 

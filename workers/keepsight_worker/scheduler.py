@@ -16,15 +16,18 @@ class Runner(Protocol):
 
 
 class Share:
-    """A runner's account with the scheduler."""
+    """A runner's account with the scheduler. One that is done clears `runner`, so that it is freed at once."""
 
     __slots__ = ("runner", "spent_s", "virtual_s", "waiting")
 
     def __init__(self, runner: Runner) -> None:
-        self.runner = runner
+        self.runner: Runner | None = runner
         self.spent_s = 0.0
         self.virtual_s = 0.0
         self.waiting = False
+
+    def take_turn(self) -> bool:
+        return self.runner is not None and self.runner.runnable and self.runner.take_turn()
 
 
 class Scheduler:
@@ -40,7 +43,7 @@ class Scheduler:
         self._due = False
 
     def wake(self, share: Share, first: bool = False) -> None:
-        if share.waiting or not share.runner.runnable:
+        if share.waiting or not (share.runner and share.runner.runnable):
             return
         # Time spent idle earns no credit, or a session could save up and then hold the core.
         share.virtual_s = max(share.virtual_s, self._virtual_s)
@@ -59,7 +62,7 @@ class Scheduler:
         began = self.turn_began = time.perf_counter()
         again = False
         try:
-            again = share.runner.runnable and share.runner.take_turn()
+            again = share.take_turn()
         finally:
             took_s = time.perf_counter() - began
             self.turn_began, self._due, share.waiting = None, False, False

@@ -16,7 +16,7 @@ from keepsight_proto.errors import KeepsightError
 from keepsight_worker.audience import REPLACED, Audience
 from keepsight_worker.checkpointer import Checkpointer
 from keepsight_worker.scheduler import Scheduler, Share
-from keepsight_worker.session.job import Job
+from keepsight_worker.session.job import Answer, Job
 from keepsight_worker.session.state import Session
 
 T = TypeVar("T")
@@ -110,31 +110,23 @@ class Seat:
             await self.save()
         return outcome
 
+    async def settled(self) -> None:
+        """Wait until no turn is using the session. This seat's turns end before anything else runs."""
+
     def take_turn(self) -> bool:
         if self._errands:
-            self._step_errand()
+            self._settle_errand(advance(self._errands[0][0]))
             return False
         if self._reads_on():
             return False
-        began_wall = time.perf_counter()
-        began, size, marked = time.thread_time(), 0, bool(self.session.progress.pending)
+        began = time.perf_counter()
         while self.queue:
-            job, caller = self.queue[0]
-            if job.feed.suspect:
-                # If this frame ends the process, its gateway must have heard so first.
-                job.feed.suspect = False
-                self.audience.tell_writer(Started(job.feed.serial))
+            if self._warns_of_suspect():
                 return True
-            self.queue.popleft()
-            answers = self.session.process(job, overtaken=job.frame < self._newest_frame)
-            for answer in answers:
-                self.audience.deliver(answer, caller)
-            size += len(job.picture)
-            marked |= bool(job.header.targets or job.header.remove)
-            if job.is_video or not (answers and answers[0].outcome == "dropped"):
+            job, caller = self.queue[0]
+            if self._finish(job, caller, *self._work(job)):
                 break
-        self.checkpointer.note(time.thread_time() - began, size, urgent=marked)
-        self._turn_s = time.perf_counter() - began_wall
+        self._turn_s = time.perf_counter() - began
         self.save_if_due()
         return False
 
@@ -154,6 +146,7 @@ class Seat:
     def vacate(self, farewell: Message) -> None:
         self.holds.add("gone")
         self.queue.clear()
+        self.share.runner = None
         self.audience.dismiss(farewell)
         while self._errands:
             self._errands.pop()[1].cancel()
@@ -201,13 +194,43 @@ class Seat:
         self._read_until = None
         return False
 
-    def _step_errand(self) -> None:
-        steps, done = self._errands[0]
-        try:
-            next(steps)
-            return
-        except StopIteration as stop:
-            done.set_result(stop.value)
-        except Exception as error:
-            done.set_exception(error)
-        self._errands.popleft()
+    def _warns_of_suspect(self) -> bool:
+        """If the next frame may end the process, its gateway must have heard so first."""
+        feed = self.queue[0][0].feed
+        if not feed.suspect:
+            return False
+        feed.suspect = False
+        self.audience.tell_writer(Started(feed.serial))
+        return True
+
+    def _work(self, job: Job) -> tuple[list[Answer], float, bool]:
+        """The answers, their CPU time, and whether the targets changed. It touches only the session."""
+        began, marked = time.thread_time(), bool(self.session.progress.pending or job.header.targets)
+        answers = self.session.process(job, overtaken=job.frame < self._newest_frame)
+        return answers, time.thread_time() - began, marked or bool(job.header.remove)
+
+    def _finish(self, job: Job, caller: Link | None, answers: list[Answer], work_s: float, marked: bool) -> bool:
+        """Deliver the answers. True ends the turn; a dropped frame cost too little for that."""
+        if self.queue and self.queue[0][0] is job:
+            self.queue.popleft()
+        for answer in answers:
+            self.audience.deliver(answer, caller)
+        self.checkpointer.note(work_s, len(job.picture), urgent=marked)
+        return job.is_video or not (answers and answers[0].outcome == "dropped")
+
+    def _settle_errand(self, ending: Exception | None) -> None:
+        if ending and self._errands:
+            _, done = self._errands.popleft()
+            if isinstance(ending, StopIteration):
+                done.set_result(ending.value)
+            else:
+                done.set_exception(ending)
+
+
+def advance(steps: Generator[None, None, Any]) -> Exception | None:
+    """One step of an errand, and the exception that ended it, if any."""
+    try:
+        next(steps)
+    except Exception as ending:
+        return ending
+    return None

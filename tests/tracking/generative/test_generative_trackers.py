@@ -66,6 +66,13 @@ def test_the_contour_outlines_a_shape_as_it_moves_and_bends(given, least_iou):
     assert (found & masks[-1]).sum() / (found | masks[-1]).sum() > least_iou
 
 
+@pytest.mark.xdist_group("contour")
+def test_the_first_result_has_the_outline_that_was_given():
+    mark = Mark.from_polygon([(100, 80), (170, 90), (110, 150)])
+    assert create("contour", long_term=False).init(backdrop(), mark).mask is mark.mask
+    assert create("static", long_term=False).init(backdrop(), mark).mask is None
+
+
 @pytest.mark.xdist_group("meanshift")
 def test_mean_shift_steps_to_the_weighted_mean_of_its_definition():
     frame, method = Frame(paste(backdrop(), sprite(), HOME)), meanshift.MeanShift(rate=0.0)

@@ -23,13 +23,14 @@ _WATCHED_FOR_S = 10.0
 
 @dataclass(slots=True)
 class Shot:
-    """A picture as it was sent, or for video as `pixels`."""
+    """A picture as it was sent, or for video as `pixels`. It keeps its whole message of `size_bytes` in memory."""
 
     frame: int
     header: FrameHeader
     picture: Bytes
     thumbnail: Bytes
     reply: bytes
+    size_bytes: int
     pixels: Pixels | None = None
 
     def decode(self, decoder: PictureDecoder) -> Frame:
@@ -41,15 +42,18 @@ class Shot:
         if self.header.format == "image":
             return self
         picture = jpeg.encode(self.decode(decoder).pixels)
-        return Shot(self.frame, replace(self.header, format="image"), picture, b"", self.reply)
+        return Shot(self.frame, replace(self.header, format="image"), picture, b"", self.reply, len(picture))
 
 
 class History:
+    """`whole` is the latest picture that was not a crop."""
+
     def __init__(self, decoder: PictureDecoder) -> None:
         self._decoder = decoder
         self._shots: deque[Shot] = deque()
         self._bytes = 0
-        self._whole: Shot | None = None
+        self.whole: Shot | None = None
+        self._file: Bytes | None = None
         self._watched_until = 0.0
 
     @property
@@ -58,28 +62,31 @@ class History:
         return time.monotonic() < self._watched_until
 
     def add(self, shot: Shot) -> None:
+        if shot.header.targets or shot.header.remove:  # parsed, they are many times their size in the message
+            shot.header = replace(shot.header, targets=[], remove=[])
         if shot.header.format != "image" and self.watched:
             shot = shot.as_file(self._decoder)
         elif shot.pixels is not None:
             self._clear()
         self._shots.append(shot)
-        self._bytes += len(shot.picture)
+        self._bytes += shot.size_bytes
         while len(self._shots) > _MAX_SHOTS or (self._bytes > _MAX_BYTES and len(self._shots) > 1):
-            self._bytes -= len(self._shots.popleft().picture)
+            self._bytes -= self._shots.popleft().size_bytes
         if shot.header.crop is None:
-            self._whole = shot
+            self.whole, self._file = shot, None
 
-    def show(self) -> Shot:
-        """The latest whole picture, as a file."""
+    def show(self) -> tuple[Shot, Bytes]:
+        """The latest whole picture, and its file, which is made once however often it is asked for."""
         self._watched_until = time.monotonic() + _WATCHED_FOR_S
-        if self._whole is None:
+        if self.whole is None:
             raise KeepsightError("no_picture", "This session's worker has not had a whole picture yet.")
-        return self._whole.as_file(self._decoder)
+        self._file = self._file or self.whole.as_file(self._decoder).picture
+        return self.whole, self._file
 
     def since(self, frame: int | None) -> list[Shot]:
         """From `frame` to the present; or, for None, the latest picture if it is whole."""
         if frame is None:
-            return [self._whole] if self._whole and self._shots and self._shots[-1] is self._whole else []
+            return [self.whole] if self.whole and self._shots and self._shots[-1] is self.whole else []
         shots = list(dropwhile(lambda shot: shot.frame != frame, self._shots))  # video's numbers are out of order
         if not shots:
             raise KeepsightError(
@@ -91,11 +98,12 @@ class History:
         """Keep only the latest whole picture, compressed."""
         latest = self.since(None)
         self._clear()
-        if self._whole:
-            self._whole = self._whole.as_file(self._decoder)
-            self._whole.picture = bytes(self._whole.picture)  # a view would pin all that was read with it
+        if self.whole:
+            self.whole = shot = self.whole.as_file(self._decoder)
+            # A view would pin all that was read with it.
+            shot.picture, shot.thumbnail, self._file = bytes(shot.picture), bytes(shot.thumbnail), None
             if latest:
-                self.add(self._whole)
+                self.add(shot)
 
     def _clear(self) -> None:
         self._shots.clear()

@@ -19,6 +19,7 @@ class Job:
     header: FrameHeader = field(default_factory=FrameHeader)
     picture: envelope.Bytes = b""
     thumbnail: envelope.Bytes = b""
+    size_bytes: int = 0
     error: KeepsightError | None = None
     arrived: float = field(default_factory=time.perf_counter)
     decode_s: float = 0.0
@@ -28,7 +29,7 @@ class Job:
         try:
             if feed.refusal:
                 raise KeepsightError(*feed.refusal)
-            return cls(feed, feed.serial, *envelope.unpack(message))
+            return cls(feed, feed.serial, *envelope.unpack(message), len(message))
         except KeepsightError as error:
             return cls(feed, feed.serial, error=error.with_traceback(None))
 

@@ -8,11 +8,12 @@ from keepsight_cluster.records import SessionRecord
 from keepsight_proto.errors import KeepsightError
 from keepsight_proto.stream import FrameHeader, Window
 from keepsight_proto.targets import Target, TargetResult
-from keepsight_tracking import Frame, Result, Scene
+from keepsight_tracking import Frame, Mark, Result, Scene
 from keepsight_worker import wire
 from keepsight_worker.session.progress import Progress
 
 _BLOCK_PX = 16  # a crop on JPEG's grid decodes to the very pixels that the whole picture would
+_MASK_PICTURES = 4  # a few bytes of run lengths can stand for any number of pixels
 
 
 class Roll:
@@ -40,29 +41,28 @@ class Roll:
         waiting = {name: target for name, target in progress.pending.items() if name not in header.remove}
         remove = [name for name in header.remove if name in self.scene.targets or name not in progress.pending]
         try:
-            results = self._step(frame, waiting | named, remove)
+            results = self.scene.step(frame, self._marks(frame, waiting | named), remove)
         except KeepsightError:
             if not (waiting and progress.counters.results):
                 raise
             # An operator's box that does not fit the picture must not stop a running camera.
-            results = self._step(frame, named, remove)
+            results = self.scene.step(frame, self._marks(frame, named), remove)
         progress.pending, progress.last_id = {}, last_id
         progress.lost = [name for name in progress.lost if name not in remove]
         return self._report(results)
 
-    def catch_up(self, target: Target, frames: Iterable[Frame]) -> Generator[None, None, None]:
+    def catch_up(self, target: Target, frames: Iterable[Frame]) -> Generator[None, None, list[TargetResult]]:
         """Mark `target` on the first of `frames` and track it alone through the rest, yielding after each."""
         named, _ = self._named([target], ())
-        scout = Scene(self.scene.name, self.scene.options)
+        scout, found = Scene(self.scene.name, self.scene.options), []
         for frame in frames:
-            marks = (
-                {} if scout.targets else {name: wire.to_mark(target, frame.picture, self._max_pixels) for name in named}
-            )
-            scout.step(frame, marks)
+            results = scout.step(frame, {} if scout.targets else self._marks(frame, named))
+            found += [wire.to_target_result(*item) for item in results.items()]
             yield
         self.scene.targets.update(scout.targets)
         for name in named:
             self._progress.pending.pop(name, None)
+        return found
 
     def remove(self, name: str) -> None:
         if name not in self.ids:
@@ -82,9 +82,8 @@ class Roll:
         )
         return Window(left, top, right - left, bottom - top)
 
-    def _step(self, frame: Frame, targets: dict[str, Target], remove: list[str]) -> dict[str, Result]:
-        marks = {name: wire.to_mark(target, frame.picture, self._max_pixels) for name, target in targets.items()}
-        return self.scene.step(frame, marks, remove)
+    def _marks(self, frame: Frame, targets: dict[str, Target]) -> dict[str, Mark]:
+        return {name: wire.to_mark(target, frame.picture, self._max_pixels) for name, target in targets.items()}
 
     def _named(self, targets: list[Target], remove: Iterable[str]) -> tuple[dict[str, Target], int]:
         """The targets by id, and the last id given out."""
@@ -100,6 +99,9 @@ class Roll:
             named[name] = target
         if len(set(self.ids).difference(remove).union(named)) > self._max_targets:
             raise KeepsightError("too_many_targets", f"A session has at most {self._max_targets} targets.")
+        masks = (target.mask for target in (self._progress.pending | named).values() if target.mask)
+        if sum(math.prod(mask.size) for mask in masks) > (most := _MASK_PICTURES * self._max_pixels):
+            raise KeepsightError("invalid_box", f"The masks of one picture are over the limit of {most} pixels in all.")
         return named, last_id
 
     def _report(self, results: dict[str, Result]) -> list[TargetResult]:

@@ -12,7 +12,7 @@ from keepsight_cluster.records import Checkpoint, SessionRecord
 from keepsight_proto.errors import KeepsightError
 from keepsight_proto.resources import TargetRequest
 from keepsight_proto.stream import Dropped, FrameError, Result, Resumed, Timing
-from keepsight_proto.targets import Target
+from keepsight_proto.targets import Target, TargetResult
 from keepsight_tracking import Frame, Scene
 from keepsight_tracking.arrays import Pixels
 from keepsight_worker.decoding.pictures import PictureDecoder
@@ -43,6 +43,8 @@ class Session:
         try:
             session = cls(record, Scene.restore(snapshot), progress)
         except KeepsightError as error:
+            if error.status == 503:  # this worker lacks the weights; the checkpoint is sound
+                raise
             raise damaged(error.message) from None
         if not progress.final:
             progress.counters.failovers += 1
@@ -90,8 +92,19 @@ class Session:
         if not shots:
             self.roll.await_picture([target])
             return None
-        yield from self.roll.catch_up(target, (shot.decode(self._decoder) for shot in shots))
+        found = yield from self.roll.catch_up(target, (shot.decode(self._decoder) for shot in shots))
+        self.progress.last_result = _amended(self.progress.last_result, found[-1].id, found[-1])
+        for shot, result in zip(shots, found, strict=True):
+            if shot is self.history.whole:
+                shot.reply = _amended(shot.reply, result.id, result)
         return shots[-1].frame
+
+    def remove_target(self, name: str) -> Generator[None, None, None]:
+        self.roll.remove(name)
+        self.progress.last_result = _amended(self.progress.last_result, name, None)
+        if shot := self.history.whole:
+            shot.reply = _amended(shot.reply, name, None)
+        yield
 
     def _repeat(self, job: Job) -> list[Answer]:
         answers = []
@@ -158,7 +171,7 @@ class Session:
             self.progress.resumed = self._unproven = None
         reply = job.feed.reply or _to_json(result)
         pixels = frame.pixels if job.is_video else None
-        self.history.add(Shot(job.frame, header, job.picture, job.thumbnail, reply, pixels))
+        self.history.add(Shot(job.frame, header, job.picture, job.thumbnail, reply, job.size_bytes, pixels))
         return Answer(job, "result", reply, result=result)
 
     def _note(self, job: Job, outcome: Outcome, reply: bytes) -> None:
@@ -178,6 +191,16 @@ class Session:
         else:
             counters.results += 1
             progress.last_result = reply
+
+
+def _amended(reply: bytes, name: str, change: TargetResult | None) -> bytes:
+    """A result as it stands after an operator has set or removed a target. What the stream was told is not changed."""
+    if not reply:
+        return reply
+    result = msgspec.json.decode(reply, type=Result)
+    targets = {target.id: target for target in result.targets} | {name: change}
+    result.targets = [target for target in targets.values() if target]
+    return _to_json(result)
 
 
 def _video_frame(pixels: Callable[[], Pixels], job: Job) -> Frame:
