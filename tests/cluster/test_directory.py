@@ -19,6 +19,7 @@ from tests.support.plain_client import record, worker_info
 from tests.support.server import free_port, wait_until
 
 CHECKPOINT = Checkpoint(b"first", ["a", "b"], {"a": b"\x00\xff", "b": b"B"})
+pytestmark = pytest.mark.xdist_group("directory")
 
 
 def tls_redis(stack):
@@ -136,6 +137,33 @@ async def test_a_quota_holds_under_a_burst(directory):
     assert sum(admitted) == 3
     await directory.end(burst[admitted.index(True)])
     assert await directory.admit(record(id=new_id(), owner="greedy"), 3)
+
+
+async def test_a_renewal_that_races_a_deletion_leaves_the_quota_free(directory):
+    for turns in range(12):
+        session = await stored(directory, owner="racer")
+        renewal = asyncio.ensure_future(directory.renew([session] * 50))
+        for _ in range(turns * 3):
+            await asyncio.sleep(0)
+        await asyncio.gather(directory.end(session), renewal)
+    assert await directory.admit(record(id=new_id(), owner="racer"), 1)
+
+
+@pytest.mark.parametrize("directory", [0.05], indirect=True)
+async def test_a_creation_that_never_finished_gives_its_place_back(directory):
+    assert await directory.admit(record(id=new_id(), owner="quitter", ttl_s=86400), 1)
+    await asyncio.sleep(0.1)
+    assert await directory.admit(record(id=new_id(), owner="quitter"), 1)
+
+
+@pytest.mark.parametrize("directory", [0], indirect=True)
+async def test_a_worker_that_wakes_long_after_cannot_bring_a_deleted_session_back(directory):
+    untold, superseded = await stored(directory), await stored(directory)
+    await directory.end(untold, unheard=True)
+    await directory.end(await directory.claim(superseded, "w2"))
+    await asyncio.sleep(0.05)
+    await directory.sessions(None, "", 1)
+    assert [await directory.save(session, CHECKPOINT) for session in (untold, superseded)] == ["ended"] * 2
 
 
 @pytest.mark.parametrize("directory", [0], indirect=True)

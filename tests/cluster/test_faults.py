@@ -1,52 +1,26 @@
 """Real processes behind real nginx with the shipped configuration, each fault in mid-stream."""
 
-import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from pathlib import Path
 
 import msgspec
 import pytest
 
 from keepsight import Client
 from keepsight_cluster.redis_directory import session_key
-from tests.support.cluster import Cluster, Redis
+from tests.support.cluster import Redis
 from tests.support.footage import true_box
-from tests.support.plain_client import Api, box, clip, envelope, in_process, near, refusal, track_of, video_messages
-from tests.support.proxy import Proxy
+from tests.support.plain_client import box, clip, envelope, in_process, near, refusal, track_of, video_messages
 from tests.support.server import wait_until
 
 PICTURES = clip()[:160]
+pytestmark = pytest.mark.xdist_group("cluster")
 
 
 @cache
 def undisturbed():
     return in_process(PICTURES)
-
-
-@pytest.fixture(scope="module")
-def site():
-    """The cluster's Redis is a master under a Sentinel, so that one cluster serves for every fault."""
-    with Redis() as master:
-        watch = f"sentinel monitor main 127.0.0.1 {master.port} 1\nsentinel down-after-milliseconds main 1000"
-        with Redis("--sentinel", config=watch) as sentinel:
-            url = f"redis+sentinel://127.0.0.1:{sentinel.port}/main"
-            launcher = [Path(__file__).with_name("fragile_worker.py")]
-            cluster = Cluster(workers=3, redis_url=url, worker_launcher=launcher)
-            with cluster, Proxy([gateway.port for gateway in cluster.gateways]) as proxy:
-                cluster.redis, cluster.sentinel, cluster.url = master, sentinel, proxy.url
-                yield cluster
-                for node in (*cluster.gateways, *cluster.workers):
-                    assert all("exception" not in json.loads(line) for line in node.log().splitlines()), node.log()
-                    assert cluster.OPERATOR_KEY not in node.log()
-
-
-@pytest.fixture
-def api(site):
-    site.heal()
-    with Api(site.url, site.OPERATOR_KEY) as client:
-        yield client
 
 
 def assert_undisturbed(replies):

@@ -1,38 +1,20 @@
-import json
 import socket
 import struct
 
 import msgspec
 import pytest
-from websockets.exceptions import InvalidStatus
 
 from keepsight_cluster.calls import Describe, Hello
-from tests.support.plain_client import Api, Socket, clip, refusal
-from tests.support.server import Node, Server
+from tests.support.keys import ALICE, BOB, OPERATOR
+from tests.support.plain_client import Api, Socket, box, clip, handshake_refusal, refusal
+from tests.support.server import Node
 
-ALICE, BOB, OPERATOR = "alice-secret-key", "bob-secret-key", "operator-secret-key"
-
-
-@pytest.fixture(scope="module")
-def keyed():
-    keys = {"KEEPSIGHT_API_KEYS": f"{ALICE}, {BOB}", "KEEPSIGHT_OPERATOR_KEYS": OPERATOR}
-    limits = "--max-sessions", "3", "--max-sessions-per-key", "2"
-    with Server("--log-level", "debug", "--allowed-origins", "https://app.example", *limits, env=keys) as running:
-        yield running
+pytestmark = pytest.mark.xdist_group("service")
 
 
 @pytest.fixture
-def session(keyed):
-    yield Api(keyed.url, ALICE).create()
-    operator = Api(keyed.url, OPERATOR)
-    for listed in operator.get("/v1/sessions").json()["sessions"]:
-        operator.delete(f"/v1/sessions/{listed['id']}")
-
-
-def handshake_refusal(url, secret=None, **options):
-    with pytest.raises(InvalidStatus) as refused:
-        Socket(url, secret, **options)
-    return refused.value.response.status_code, json.loads(refused.value.response.body)["code"]
+def session(alice):
+    return alice.create()
 
 
 def test_each_credential_opens_only_its_own(keyed, session):
@@ -57,6 +39,27 @@ def test_each_credential_opens_only_its_own(keyed, session):
     assert not [secret for secret in expected if secret and secret in keyed.log()]
 
 
+def test_no_route_lets_a_stranger_see_or_touch_a_session(keyed, alice, bob, session):
+    path, own = session["path"], bob.create()
+    alice.post(f"{path}/frames", content=clip()[0])
+    before = alice.get(path).json()
+    routes = alice.get("/openapi.json").json()["paths"]
+    requests = [(method, route) for route in routes if "{session_id}" in route for method in routes[route]]
+    assert len(requests) >= 6
+    for secret in (BOB, own["token"], own["viewer_token"]):
+        with Api(keyed.url, secret) as stranger:
+            for method, route in requests:
+                real, absent = (
+                    stranger.request(method, route.format(session_id=name, target="a"), json={"box": box(9, 9, 30, 30)})
+                    for name in (session["id"], session["id"][:-8] + "0" * 8)
+                )
+                assert (real.status_code, real.json()) == (404, absent.json()), (method, route)
+        for url in (session["stream_url"], session["results_url"]):
+            assert handshake_refusal(keyed.ws_url + url, secret) == (404, "unknown_session")
+    assert [listed["id"] for listed in bob.get("/v1/sessions").json()["sessions"]] == [own["id"]]
+    assert alice.get(path).json() | {"load": 0} == before | {"load": 0}
+
+
 def test_sockets_take_a_header_or_a_subprotocol_and_never_a_query(keyed, session):
     url, token = keyed.ws_url + session["stream_url"], session["token"]
     assert handshake_refusal(f"{url}?token={token}") == (401, "unauthorized")
@@ -68,8 +71,7 @@ def test_sockets_take_a_header_or_a_subprotocol_and_never_a_query(keyed, session
     assert token not in keyed.log()
 
 
-def test_a_key_s_quota_and_the_server_s_capacity_refuse_at_creation(keyed, session):
-    alice, bob = Api(keyed.url, ALICE), Api(keyed.url, BOB)
+def test_a_key_s_quota_and_the_server_s_capacity_refuse_at_creation(alice, bob, session):
     alice.create()
     assert refusal(alice.post("/v1/sessions")) == (429, "quota_exceeded")
     bob.create()

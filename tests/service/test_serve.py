@@ -2,9 +2,12 @@ import os
 import signal
 
 import psutil
+import pytest
 
 from tests.support.plain_client import Api, clip, in_process, track_of
 from tests.support.server import Server, wait_until
+
+pytestmark = pytest.mark.xdist_group("service")
 
 
 def gone(process):

@@ -8,6 +8,8 @@ from tests.support.footage import true_box
 from tests.support.plain_client import box, clip, envelope, in_process, near, refusal, track_of, video_messages
 from tests.support.server import wait_until
 
+pytestmark = pytest.mark.xdist_group("service")
+
 
 def test_frames_by_plain_http(api):
     path = api.create(name="door")["path"]
@@ -84,6 +86,23 @@ def test_an_operator_marks_a_recent_picture_and_it_is_tracked_to_the_present(api
         assert api.delete(f"{path}/targets/a/b").status_code == 204
         assert refusal(api.delete(f"{path}/targets/a/b")) == (404, "unknown_target")
         assert socket.ask(clip()[31])["targets"] == []
+
+
+def test_the_picture_s_result_shows_an_operator_s_change_at_once(api):
+    path = api.create()["path"]
+    told = api.post(f"{path}/frames", content=envelope(clip()[0], frame=0)).json()
+
+    def boxes():
+        result = api.get(f"{path}/picture", headers={"Accept": "application/json"}).json()["result"]
+        assert result == api.get(path).json()["last_result"]
+        return {target["id"]: target["box"] for target in result["targets"]}
+
+    for name in ("b", "a"):
+        api.put(f"{path}/targets/{name}", json={"box": box(20, 30, 40, 50)})
+        assert boxes()[name] == box(20, 30, 40, 50)
+    api.delete(f"{path}/targets/a")
+    assert list(boxes()) == ["b"]
+    assert api.post(f"{path}/frames", content=envelope(clip()[0], frame=0)).json() == told
 
 
 def test_a_target_set_before_any_picture_waits_for_the_first(api):

@@ -1,11 +1,8 @@
 import base64
 import json
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import av
-import cv2
 import jsonschema
 import numpy as np
 import pytest
@@ -14,14 +11,10 @@ from keepsight_proto.masks import encode_mask
 from tests.support.clips import SEQUENCES, needs_clips
 from tests.support.footage import jpeg, moving_patch, true_box
 from tests.support.link import Link
-from tests.support.plain_client import Api, box, clip, envelope, in_process, near, numbered, track_of
-from tests.support.server import wait_until
+from tests.support.plain_client import Api, box, clip, envelope, in_process, kinds, near, numbered, track_of
 
 ASYNCAPI = json.loads((Path(__file__).parents[2] / "proto/asyncapi.json").read_text())
-
-
-def kinds(replies):
-    return [(reply["frame"], reply.get("code", reply["type"])) for reply in replies]
+pytestmark = pytest.mark.xdist_group("service")
 
 
 @needs_clips
@@ -48,19 +41,6 @@ def test_the_service_gives_the_library_s_boxes_in_the_documented_form(api):
         jsonschema.validate(message, {**ASYNCAPI, "$ref": f"#/components/schemas/{name}"})
 
 
-def test_targets_change_on_the_very_frame_that_says_so(api):
-    corrected, second = box(150.5, 90.25, 50, 50), box(20, 20, 60, 60)
-    changes = {
-        50: {"targets": [{"id": "a", "box": corrected}]},
-        60: {"targets": [{"box": second}]},
-        90: {"remove": ["1"]},
-    }
-    with api.connect(api.create()) as socket:
-        replies = socket.run([envelope(picture, **changes.get(i, {})) for i, picture in enumerate(clip()[:95])])
-    assert (replies[50]["targets"][0]["box"], replies[60]["targets"][1]["box"]) == (corrected, second)
-    assert [len(reply["targets"]) for reply in replies] == [1] * 60 + [2] * 30 + [1] * 5
-
-
 def test_a_target_starts_from_a_polygon_or_a_mask(api):
     cells = np.zeros((240, 320), bool)
     cells[100:140, 140:180] = True
@@ -72,91 +52,29 @@ def test_a_target_starts_from_a_polygon_or_a_mask(api):
         assert [target["box"] for target in socket.ask(clip()[0])["targets"]] == [box(140, 100, 40, 40)] * 2
 
 
-def test_interleaved_sessions_equal_their_runs_alone(api):
-    other = box(30, 30, 80, 60)
-    with api.connect(api.create()) as one, api.connect(api.create(targets=[{"box": other}])) as two:
-        pairs = [(one.ask(a), two.ask(b)) for a, b in zip(clip()[:40], clip()[40:80], strict=True)]
-    assert track_of(pair[0] for pair in pairs) == in_process(clip()[:40])
-    assert track_of(pair[1] for pair in pairs) == in_process(clip()[40:80], other)
-
-
-def test_the_same_pixels_give_the_same_track_in_any_form(api):
-    greys = [cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY) for frame in moving_patch(15)]
-    forms = [
-        lambda grey: cv2.imencode(".png", grey)[1].tobytes(),
-        lambda grey: cv2.imencode(".png", cv2.cvtColor(grey, cv2.COLOR_GRAY2BGRA))[1].tobytes(),
-        lambda grey: cv2.imencode(".png", grey.astype(np.uint16) << 4)[1].tobytes(),
-        lambda grey: envelope(grey.tobytes(), format="gray", width=320, height=240),
-    ]
-    tracks = []
-    for form in forms:
-        with api.connect(api.create()) as socket:
-            tracks.append(track_of(socket.run([form(grey) for grey in greys])))
-    assert tracks == [tracks[0]] * len(forms)
-    assert near(tracks[0][-1][1], true_box(14))
-
-
-def test_a_new_size_is_followed_but_a_new_shape_is_an_error(api):
-    [frame] = moving_patch(1)
-    with api.connect(api.create()) as socket:
-        replies = socket.run(
-            [jpeg(cv2.resize(frame, size)) for size in [(320, 240), (640, 480), (240, 320), (320, 240)]]
-        )
-    assert kinds(replies) == [(0, "result"), (1, "result"), (2, "aspect_changed"), (3, "result")]
-    assert near(replies[1]["targets"][0]["box"], [2 * value for value in true_box(0)])
-
-
 def test_reduced_decoding_answers_in_full_size_pixels(api):
     with api.connect(api.create(decode_reduction=2)) as socket:
         assert near(track_of(socket.run(clip()[:20]))[-1][1], true_box(19))
 
 
-def test_every_reply_carries_the_client_s_number_label_and_time(api):
+def test_every_reply_carries_the_client_s_label_and_time(api):
     with api.connect(api.create()) as socket:
-        pictures = {10: clip()[0], 11: clip()[1][:2000], 15: clip()[2]}
-        replies = socket.run([envelope(p, frame=n, label=f"<{n}>", timestamp=n / 30) for n, p in pictures.items()])
-        assert kinds(replies) == [(10, "result"), (11, "invalid_frame"), (15, "result")]
-        assert [(reply["label"], reply["timestamp"]) for reply in replies] == [(f"<{n}>", n / 30) for n in pictures]
-        assert socket.ask(envelope(clip()[9], frame=10)) == replies[0]
-        assert kinds([socket.ask(envelope(clip()[9], frame=12)), socket.ask(clip()[3])]) == [
-            (12, "stale_frame"),
-            (16, "result"),
-        ]
+        pictures = clip()[0], clip()[1][:2000], clip()[2]
+        replies = socket.run([envelope(p, label=f"<{n}>", timestamp=n / 30) for n, p in enumerate(pictures)])
+    assert [(reply["label"], reply["timestamp"]) for reply in replies] == [(f"<{n}>", n / 30) for n in range(3)]
 
 
-BAD_MESSAGES = {
-    "text": ("hello", "invalid_message"),
-    "base64": (base64.b64encode(clip()[0]), "unsupported_format"),
-    "empty": (b"", "unsupported_format"),
-    "cut": (clip()[5][: len(clip()[5]) * 3 // 4], "invalid_frame"),
-    "one byte over": (clip()[5].ljust(1_000_001, b"\0"), "message_too_large"),
-    "short envelope": (b"KSF1\xff\xff\x00\x00{}", "invalid_message"),
-    "misspelt": (envelope(clip()[5], target=[]), "invalid_message"),
-    "list box": (envelope(clip()[5], targets=[{"box": [1, 2, 30, 40]}]), "invalid_box"),
-    "outside": (envelope(clip()[5], remove=["a"], targets=[{"box": box(900, 9, 30, 30)}]), "invalid_box"),
-    "no such target": (envelope(clip()[5], remove=["b"]), "unknown_target"),
-    "crowd": (envelope(clip()[5], targets=[{"box": box(9, 9, 30, 30)}] * 20), "too_many_targets"),
-}
-
-
-@pytest.mark.parametrize(("message", "code"), BAD_MESSAGES.values(), ids=BAD_MESSAGES)
-def test_a_bad_message_is_named_and_changes_nothing(api, message, code):
-    good = numbered(clip()[:8])
+def test_text_is_refused_with_advice_and_the_stream_goes_on(api):
     with api.connect(api.create()) as socket:
-        replies = socket.run([*good[:5], message, *good[5:]])
-    assert kinds([replies.pop(5)]) == [(5, code)]
-    assert track_of(replies) == in_process(clip()[:8])
+        replies = socket.run([base64.b64encode(clip()[0]).decode(), clip()[0]])
+    assert kinds(replies) == [(0, "invalid_message"), (1, "result")]
+    assert "binary" in replies[0]["message"]
 
 
-def test_a_message_at_the_limit_passes_and_one_far_over_closes_only_the_socket(api):
-    session = api.create()
-    with api.connect(session) as socket:
-        limit = socket.ready["limits"]["max_message_bytes"]
-        assert socket.ask(clip()[0].ljust(limit, b"\0"))["type"] == "result"
-        socket.raw.socket.sendall(b"\x82\xff" + (2 * limit).to_bytes(8) + bytes(4))  # a frame's header alone
-        assert socket.closure()[0] == 1009
-    with api.connect(session) as socket:
-        assert kinds([socket.ask(clip()[1])]) == [(1, "result")]
+def test_a_message_may_come_in_pieces(api):
+    with api.connect(api.create()) as socket:
+        pieces = [[picture[at : at + 7] for at in range(0, len(picture), 7)] for picture in clip()[:2]]
+        assert track_of(socket.run(pieces)) == in_process(clip()[:2])
 
 
 def test_compression_is_declined(api):
@@ -198,30 +116,6 @@ def test_a_crowded_stream_does_not_hold_up_a_light_one(api):
         light.run(clip()[:40], in_flight=40)
         assert api.get(crowded["path"]).json()["counters"]["frames"] < 40
         assert [len(heavy.receive()["targets"]) for _ in range(40)] == [20] * 40
-
-
-def test_a_client_that_never_reads_is_slowed_and_hurts_nobody(api):
-    session, stop = api.create(targets=[]), threading.Event()
-    with api.connect(session, max_queue=1) as deaf, ThreadPoolExecutor(1) as pool:
-
-        def flood():
-            while not stop.is_set():
-                deaf.send(envelope(label="x" * 1000))
-
-        flooding, counts = pool.submit(flood), []
-
-        def stalled():
-            counts.append(api.get(session["path"]).json()["counters"]["frames"])
-            return len(counts) > 10 and counts[-1] == counts[-10] > 0
-
-        try:
-            wait_until(stalled)
-            with api.connect(api.create()) as other:
-                assert track_of(other.run(clip()[:5])) == in_process(clip()[:5])
-        finally:
-            stop.set()
-            deaf.raw.socket.shutdown(2)
-            flooding.exception()
 
 
 def test_a_new_writer_replaces_the_old_and_gets_what_it_missed(api):

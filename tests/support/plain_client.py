@@ -8,7 +8,7 @@ import av
 import httpx
 import msgspec
 import pytest
-from websockets.exceptions import ConnectionClosed
+from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from keepsight_cluster.records import SessionRecord, WorkerInfo
@@ -70,6 +70,10 @@ def track_of(replies):
     return [(reply["targets"][0]["status"], reply["targets"][0]["box"]) for reply in replies]
 
 
+def kinds(replies):
+    return [(reply["frame"], reply.get("code", reply["type"])) for reply in replies]
+
+
 def near(found, expected, tolerance_px=6):
     return found is not None and list(found.values()) == pytest.approx(expected, abs=tolerance_px)
 
@@ -126,6 +130,27 @@ class Socket:
         return closed.value.rcvd and (closed.value.rcvd.code, closed.value.rcvd.reason)
 
 
+class Poster:
+    """Frames by plain HTTP, in the manner of a `Socket`. A problem is returned in the form of an error reply."""
+
+    def __init__(self, api, session):
+        self._api, self._path = api, f"{session['path']}/frames"
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        pass
+
+    def ask(self, message):
+        response = self._api.post(self._path, content=message)
+        reply = response.json()
+        return reply if response.is_success else {"frame": None, **reply, "type": "error", "message": reply["detail"]}
+
+    def run(self, messages):
+        return [self.ask(message) for message in messages]
+
+
 class Api(httpx.Client):
     def __init__(self, url, key=None):
         headers = {"Authorization": f"Bearer {key}"} if key else {}
@@ -138,11 +163,24 @@ class Api(httpx.Client):
         assert response.status_code == 201, response.text
         return response.json() | {"path": response.headers["Location"]}
 
+    def delete_all(self):
+        for listed in self.get("/v1/sessions?limit=1000").json()["sessions"]:
+            self.delete(f"/v1/sessions/{listed['id']}")
+
     def connect(self, session, query="", **options):
         return Socket(self.ws_url + session["stream_url"] + query, session["token"], **options)
 
+    def poster(self, session):
+        return Poster(self, session)
+
     def watch(self, session):
         return Socket(self.ws_url + session["results_url"], session["viewer_token"])
+
+
+def handshake_refusal(url, secret=None, **options):
+    with pytest.raises(InvalidStatus) as refused:
+        Socket(url, secret, **options)
+    return refused.value.response.status_code, json.loads(refused.value.response.body)["code"]
 
 
 def refusal(response):

@@ -10,6 +10,7 @@ import tempfile
 import time
 
 import httpx
+import psutil
 
 STARTUP_S = 240  # a cold compile on a loaded machine
 
@@ -56,6 +57,15 @@ class Process:
     def log(self):
         descriptor = self._output.fileno()
         return os.pread(descriptor, os.fstat(descriptor).st_size, 0).decode(errors="replace")
+
+    def family(self):
+        root = psutil.Process(self.pid)
+        return [root, *root.children(recursive=True)]
+
+    def cap_memory(self, more_bytes):
+        """From now on, it and each of its children can allocate only this much more."""
+        for process in self.family():
+            process.rlimit(psutil.RLIMIT_DATA, (process.memory_info().data + more_bytes,) * 2)
 
     def freeze(self):
         self.process.send_signal(signal.SIGSTOP)
