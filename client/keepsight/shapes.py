@@ -13,7 +13,7 @@ from keepsight_proto.masks import encode_mask
 from keepsight_proto.targets import MAX_ID_LENGTH, Box, Mask, Target
 
 Shape = Box | Mask | Sequence[float] | Sequence[Sequence[float]] | NDArray[Any]
-"""A box (x, y, width, height), a polygon of (x, y) points, or a mask of the picture's height and width."""
+"""A box (x, y, width, height), a polygon of (x, y) points, a mask of the picture's height and width, or a point."""
 Targets = Mapping[str, Shape] | Sequence[Shape | Target] | Box | Sequence[float]
 """Shapes by id, a list of shapes for the server to name, or one box."""
 
@@ -37,14 +37,16 @@ def as_target(name: str | None, shape: Shape) -> Target:
     if np.isfinite(values).all():
         if values.shape == (4,):
             return Target(id=name, box=Box(*values.tolist()))
+        if values.shape == (2,):
+            return Target(id=name, point=(float(values[0]), float(values[1])))
         if values.ndim == 2 and len(values) >= 3 and values.shape[1] == 2:
             return Target(id=name, polygon=[(x, y) for x, y in values.tolist()])
         if values.ndim == 2 and isinstance(shape, np.ndarray) and values.shape[1] > 4:
             return Target(id=name, mask=encode_mask(values != 0))
     raise KeepsightError(
         "invalid_box",
-        "A target is a box (x, y, width, height), a polygon of three or more (x, y) points, or a mask array "
-        "of the picture's height and width, all finite.",
+        "A target is a box (x, y, width, height), a polygon of three or more (x, y) points, a mask array "
+        "of the picture's height and width, or a point (x, y), all finite.",
     )
 
 

@@ -83,6 +83,9 @@ class WorkerSettings(ProcessSettings):
     frame_timeout_s: float = _setting(60.0, _POSITIVE, "A worker stuck on one frame for this long exits.")
     drain_timeout_s: float = _setting(20.0, _POSITIVE, "How long a stopping worker tries to move its sessions.")
     warm: tuple[str, ...] = _setting((), _CommaSeparated(), "Trackers to compile before ready, beside the default.")
+    trackers: tuple[str, ...] = _setting((), _CommaSeparated(), "Serve only these, and not all that are installed.")
+    device: str = _setting("auto", str, "Where deep trackers run: auto, cpu, cuda or cuda:N.")
+    models: str = _setting("", str, "A folder of the deep trackers' weights, in place of Hugging Face.")
 
 
 @dataclass(frozen=True, kw_only=True)

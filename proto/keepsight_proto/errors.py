@@ -18,6 +18,10 @@ class KeepsightError(Exception):
         return HTTP_STATUS.get(self.code, 422)
 
 
+def missing_extra(who: str, extra: str) -> KeepsightError:
+    return KeepsightError("missing_extra", f"{who} the {extra} extra: pip install 'keepsight[{extra}]'")
+
+
 #: Every code that the service sends. One with status 503 is worth trying again.
 HTTP_STATUS = {
     "invalid_http": 400,

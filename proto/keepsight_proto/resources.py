@@ -113,6 +113,8 @@ class WorkerSummary(msgspec.Struct):
     max_sessions: int
     draining: bool
     started_at: float
+    device: str
+    trackers: list[str]
 
 
 class Problem(msgspec.Struct, omit_defaults=True):

@@ -42,16 +42,19 @@ class Mask(msgspec.Struct, omit_defaults=True):
 
 
 class Target(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, kw_only=True):
-    """A target to start or correct, by exactly one of `box`, `polygon` and `mask`."""
+    """A target to start or correct, by exactly one of `box`, `polygon`, `mask` and, for `sam2`, `point`."""
 
     id: TargetId | None = None
     box: Box | None = None
     polygon: Polygon | None = None
     mask: Mask | None = None
+    point: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
-        if (self.box, self.polygon, self.mask).count(None) != 2:
-            raise KeepsightError("invalid_box", f"Give a target exactly one of box, polygon and mask; {BOX_HINT}.")
+        if (self.box, self.polygon, self.mask, self.point).count(None) != 3:
+            raise KeepsightError(
+                "invalid_box", f"Give a target exactly one of box, polygon, mask and point; {BOX_HINT}."
+            )
         if (box := self.box) is None:
             return
         if not (box.width > 0 and box.height > 0):

@@ -34,6 +34,7 @@ class WorkerGoneError(Exception):
 class _Listed(msgspec.Struct):
     name: str
     default: bool
+    extra: str | None = None
 
 
 class Fleet:
@@ -41,6 +42,7 @@ class Fleet:
         self.workers: dict[str, WorkerInfo] = {}
         self.catalogue = b""
         self.default_tracker = ""
+        self.extras: dict[str, str] = {}
         self.generation = 0
         self.reachable = False
         self._directory = directory
@@ -184,4 +186,5 @@ class Fleet:
             self.catalogue, self._catalogue_from = bytes(catalogue), worker.started_at
             listed = msgspec.json.decode(self.catalogue, type=list[_Listed])
             self.default_tracker = next(tracker.name for tracker in listed if tracker.default)
+            self.extras = {tracker.name: tracker.extra for tracker in listed if tracker.extra}
         self._introduced.add(worker.id)

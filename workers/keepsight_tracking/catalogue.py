@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from keepsight_proto.errors import KeepsightError
+from keepsight_proto.errors import KeepsightError, missing_extra
 from keepsight_tracking import trackers
 from keepsight_tracking.deep import runtime
 from keepsight_tracking.entry import Entry, Options
@@ -47,6 +47,13 @@ def entry(name: str) -> Entry[Any]:
     return found
 
 
+def require(name: str) -> Entry[Any]:
+    """The entry of a tracker that can run here."""
+    if entry(name).deep and not runtime.installed():
+        raise missing_extra(f"{name} needs", "deep")
+    return entry(name)
+
+
 def describe() -> list[dict[str, Any]]:
     """The catalogue as JSON."""
     return [_described(name, entry(name)) for name in names()]
@@ -54,9 +61,7 @@ def describe() -> list[dict[str, Any]]:
 
 def resolve(name: str | None, options: Mapping[str, Any]) -> Method:
     name = DEFAULT if name is None else name
-    if entry(name).deep and not runtime.installed():
-        raise KeepsightError("missing_extra", f"{name} needs the deep extra: {runtime.INSTALL_COMMAND}")
-    schema = entry(name).options
+    schema = require(name).options
     try:
         return _method(name, schema.model_validate(options))
     except ValidationError as error:

@@ -22,9 +22,10 @@ class Frame:
 
     `pixels` is BGR, BGRA or grey. When it is only a window, `origin` is its corner and `size` the whole picture's
     (width, height). `scale` is its pixels a picture pixel, and `thumbnail` a small grey view of the whole picture.
+    `targets` is how many are tracked on it, for a method that can share work between them.
     """
 
-    __slots__ = ("_views", "origin", "picture", "pixels", "scale", "size", "thumbnail", "timestamp")
+    __slots__ = ("_views", "origin", "picture", "pixels", "scale", "size", "targets", "thumbnail", "timestamp")
 
     def __init__(
         self,
@@ -34,6 +35,7 @@ class Frame:
         size: tuple[int, int] | None = None,
         scale: float = 1.0,
         thumbnail: Pixels | None = None,
+        targets: int = 1,
     ) -> None:
         self.pixels = _checked(pixels)
         if timestamp is not None and not math.isfinite(timestamp):
@@ -44,6 +46,7 @@ class Frame:
         self.picture = Box(0.0, 0.0, float(self.size[0]), float(self.size[1]))
         self.scale = scale
         self.thumbnail = thumbnail
+        self.targets = targets
         self._views: dict[Hashable, Any] = {}
 
     @property
@@ -74,9 +77,9 @@ class Frame:
                 f"This frame is {self.size[0]}x{self.size[1]}, but the target was marked on {size[0]}x{size[1]}. "
                 "Keep the aspect ratio, or mark the target again.",
             )
-        origin = self.origin[0] * factor, self.origin[1] * factor
+        origin, scale = (self.origin[0] * factor, self.origin[1] * factor), self.scale / factor
         return self.view(
-            size, lambda: Frame(self.pixels, self.timestamp, origin, size, self.scale / factor, self.thumbnail)
+            size, lambda: Frame(self.pixels, self.timestamp, origin, size, scale, self.thumbnail, self.targets)
         )
 
     def crop(self, region: Box, width: int, height: int) -> Pixels:

@@ -1,9 +1,9 @@
-"""How a user says what to track: a box, a polygon or a mask."""
+"""How a user says what to track: a box, a polygon, a mask or a point."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import cv2
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from keepsight_proto.errors import KeepsightError
 from keepsight_tracking.arrays import Flags, Floats
 from keepsight_tracking.box import Box
+from keepsight_tracking.frame import Frame
 
 MIN_SIDE_PX = 2.0
 _POLYGON_CELLS = 128
@@ -45,6 +46,14 @@ class Mark:
     box: Box
     polygon: Floats | None = None
     mask: Mask | None = None
+    point: tuple[float, float] | None = None
+
+    @classmethod
+    def from_point(cls, x: float, y: float) -> "Mark":
+        """From a point on the object, for a tracker that can find its outline."""
+        if not (math.isfinite(x) and math.isfinite(y)):
+            raise KeepsightError("invalid_box", "A point is two finite numbers: x and y.")
+        return cls(Box.around(x, y, 2 * MIN_SIDE_PX, 2 * MIN_SIDE_PX), point=(float(x), float(y)))
 
     @classmethod
     def from_polygon(cls, points: ArrayLike) -> "Mark":
@@ -69,9 +78,29 @@ class Mark:
         return cls(box, mask=Mask(box, cells[y : y + height, x : x + width].copy()))
 
 
+@runtime_checkable
+class Segmenter(Protocol):
+    """A recipe that can outline an object from a box or a point."""
+
+    def segment(self, frame: Frame, mark: Mark) -> Mark:
+        """The mark with a mask, and with a box in place of a point. One that has a mask is left as it is."""
+
+
+def placed_mark(recipe: object, frame: Frame, target: Mark | Sequence[float]) -> Mark:
+    """A target as `recipe` starts from it on this frame, or an error that says why it cannot."""
+    mark = visible_mark(target, frame.picture)
+    if isinstance(recipe, Segmenter):
+        return recipe.segment(frame, mark)
+    if mark.point:
+        raise KeepsightError("invalid_box", "This tracker cannot start from a point. Give a box, or choose sam2.")
+    return mark
+
+
 def visible_mark(target: Mark | Sequence[float], picture: Box) -> Mark:
     """The part of a target that is in the picture, or an error that names the limit."""
     mark = target if isinstance(target, Mark) else Mark(checked_box(target))
+    if mark.point and not (0 <= mark.point[0] <= picture.width and 0 <= mark.point[1] <= picture.height):
+        raise KeepsightError("invalid_box", f"A point must lie in the {picture.width:g}x{picture.height:g} picture.")
     box = checked_box(mark.box).within(picture)
     if min(box.width, box.height) < MIN_SIDE_PX:
         raise KeepsightError(

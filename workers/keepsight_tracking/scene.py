@@ -11,7 +11,7 @@ from keepsight_tracking import catalogue
 from keepsight_tracking.box import Box
 from keepsight_tracking.course import Course
 from keepsight_tracking.frame import Frame
-from keepsight_tracking.mark import Mark, visible_mark
+from keepsight_tracking.mark import Mark, placed_mark
 from keepsight_tracking.result import Result
 from keepsight_tracking.snapshot import codec
 from keepsight_tracking.tracker import Tracker
@@ -40,8 +40,9 @@ class Scene:
         remove = set(remove)
         if unknown := remove - self.targets.keys():
             raise KeepsightError("unknown_target", f"There is no target {min(unknown)!r} to remove.")
-        marks = {name: visible_mark(mark, frame.picture) for name, mark in marks.items()}
         courses = {name: course for name, course in self._courses().items() if name not in remove}
+        frame.targets = len(courses.keys() | marks.keys())
+        marks = {name: placed_mark(self._method.recipe, frame, mark) for name, mark in marks.items()}
         fell_short = False
         for name in courses.keys() - marks.keys():
             course = courses[name]

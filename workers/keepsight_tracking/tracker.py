@@ -8,7 +8,7 @@ from keepsight_tracking import catalogue
 from keepsight_tracking.arrays import Pixels
 from keepsight_tracking.catalogue import Method
 from keepsight_tracking.frame import Frame
-from keepsight_tracking.mark import Mark, visible_mark
+from keepsight_tracking.mark import Mark, placed_mark
 from keepsight_tracking.result import Result
 from keepsight_tracking.snapshot import codec
 from keepsight_tracking.snapshot.container import damaged
@@ -29,7 +29,7 @@ class Tracker:
     def init(self, picture: Pixels | Frame, target: Mark | Sequence[float], timestamp: float | None = None) -> Result:
         """Start on a BGR or grey picture from a box (x, y, width, height) or a `Mark`, forgetting any earlier one."""
         frame = _frame(picture, timestamp)
-        mark = visible_mark(target, frame.picture)
+        mark = placed_mark(self.method.recipe, frame, target)
         self.track = Track.start(self.method, frame, mark)
         outlines = "mask" in catalogue.entry(self.name).abilities
         return Result("tracking", mark.box, 1.0, mask=mark.mask if outlines else None)

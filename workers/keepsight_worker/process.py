@@ -25,6 +25,7 @@ from keepsight_worker.backstage import Backstage
 from keepsight_worker.door import Door
 from keepsight_worker.host import Host
 from keepsight_worker.moving import Mover
+from keepsight_worker.offer import Offer
 from keepsight_worker.upkeep import Upkeep
 from keepsight_worker.visitor import Visitor
 
@@ -50,7 +51,7 @@ async def run_worker(
     backstage = Backstage()
     directory = await backstage.run(open_directory())
     use_one_thread()
-    trackers = catalogue.describe()
+    offer = Offer.of(settings)
     identity = WorkerInfo(
         id=f"w-{secrets.token_hex(6)}",
         host=advertise,
@@ -59,16 +60,17 @@ async def run_worker(
         pid=os.getpid(),
         started_at=time.time(),
         max_sessions=settings.max_sessions,
-        cost_ms={tracker["name"]: float(tracker["cost_ms"]) for tracker in trackers},
+        cost_ms=offer.cost_ms,
+        device=offer.device,
+        accelerated=offer.accelerated,
     )
     metrics.MAX_SESSIONS.set(settings.max_sessions)
     host = Host(identity, settings, directory, backstage)
-    door, upkeep, mover = Door(host, secret, trackers), Upkeep(host), Mover(host, secret)
+    door, upkeep, mover = Door(host, secret, catalogue.describe()), Upkeep(host), Mover(host, secret)
     server = await loop.create_server(lambda: Visitor(door), sock=listener, backlog=2048)
 
-    first = [catalogue.resolve(name, {}).name for name in (None, *settings.warm)]
     stopping: asyncio.Future[Any] = asyncio.ensure_future(stop.wait())
-    warming: asyncio.Future[Any] = asyncio.gather(*map(host.warmup.ready, first))
+    warming: asyncio.Future[Any] = asyncio.gather(*map(host.warmup.ready, offer.first))
     await asyncio.wait([stopping, warming], return_when="FIRST_COMPLETED")
     if stop.is_set():
         return

@@ -11,6 +11,8 @@ _MAX_PIXELS = Limits().max_pixels
 
 def to_mark(target: targets.Target, picture: Box, max_pixels: int = _MAX_PIXELS) -> Mark:
     """`picture` is the box of the whole picture, over which a mask without one of its own is stretched."""
+    if target.point:
+        return Mark.from_point(*target.point)
     if target.mask:
         return _mask_mark(target.mask, picture, max_pixels)
     return Mark(_engine_box(target.box)) if target.box else Mark.from_polygon(target.polygon or [])

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query, Request, Response
 from keepsight_cluster.calls import Inspect, Inspected
 from keepsight_cluster.directory import unavailable
 from keepsight_cluster.records import SessionRecord
-from keepsight_proto.errors import KeepsightError
+from keepsight_proto.errors import KeepsightError, missing_extra
 from keepsight_proto.resources import CreatedSession, SessionDetail, SessionPage, SessionRequest, SessionSummary
 from keepsight_proto.stream import Result
 from keepsight_service.access import credential, digest, new_token
@@ -88,10 +88,12 @@ def _tracker(fleet: Fleet, asked: str | None) -> str:
         raise no_worker() if fleet.reachable else unavailable()
     if asked is None:
         return fleet.default_tracker
-    if not any(asked in worker.cost_ms for worker in fleet.workers.values()):
-        names = ", ".join(sorted(fleet.usable[0].cost_ms))
-        raise KeepsightError("unknown_tracker", f"There is no tracker {asked!r}. Choose from: {names}.")
-    return asked
+    served = {name for worker in fleet.workers.values() for name in worker.cost_ms}
+    if asked in served:
+        return asked
+    if asked in fleet.extras:
+        raise missing_extra(f"No worker serves {asked}. One needs", fleet.extras[asked])
+    raise KeepsightError("unknown_tracker", f"There is no tracker {asked!r}. Choose from: {', '.join(sorted(served))}.")
 
 
 def _options(asked: dict[str, Any]) -> dict[str, Any]:

@@ -15,6 +15,7 @@ FILE = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
 @click.option("--box", multiple=True, metavar="[ID=]X,Y,W,H", help="A target, in pixels. Repeatable.")
 @click.option("--polygon", multiple=True, metavar="[ID=]X,Y,X,Y,...", help="A target by its outline. Repeatable.")
 @click.option("--mask", multiple=True, metavar="[ID=]IMAGE", help="A target by an image, black elsewhere. Repeatable.")
+@click.option("--point", multiple=True, metavar="[ID=]X,Y", help="A target by a point on it, for sam2. Repeatable.")
 @click.option("--corrections", type=FILE, help="A CSV of frame,target,x,y,width,height, applied on the way.")
 @click.option("--tracker", metavar="NAME", help="One from the catalogue, in place of the default.")
 @tracker_option
@@ -56,7 +57,10 @@ def command(**given: Any) -> None:
     if not given["server"] and (given["window"] or given["jpeg_quality"]):
         raise click.UsageError("--window and --jpeg-quality say how to send frames, so they need --server.")
     patience_s = PATIENCE_S if given["patience_s"] is None else given["patience_s"]
-    marks, corrections = parse_marks(given["box"], given["polygon"], given["mask"]), given["corrections"]
+    marks, corrections = (
+        parse_marks(*(given[kind] for kind in ("box", "polygon", "mask", "point"))),
+        given["corrections"],
+    )
     method = {name: given[name] for name in ("tracker", "options", "api_key", "window", "jpeg_quality")}
     job = Job(
         open_source(given["source"], given["fps"], patience_s),

@@ -14,9 +14,11 @@ from keepsight_proto.masks import encode_mask
 from keepsight_proto.targets import Mask, Target
 
 
-def parse_marks(boxes: Sequence[str], polygons: Sequence[str], masks: Sequence[str]) -> dict[str, Target]:
+def parse_marks(
+    boxes: Sequence[str], polygons: Sequence[str], masks: Sequence[str], points: Sequence[str]
+) -> dict[str, Target]:
     """Each text is `[ID=]SHAPE`. Targets without an id are numbered from 1."""
-    kinds = ((boxes, _box), (polygons, _polygon), (masks, _mask))
+    kinds = ((boxes, _box), (polygons, _polygon), (masks, _mask), (points, _point))
     shapes = [(name, parse(shape)) for texts, parse in kinds for name, shape in map(_split, texts)]
     taken = [name for name, _ in shapes if name]
     if len(set(taken)) < len(taken):
@@ -52,6 +54,12 @@ def _polygon(text: str) -> Shape:
     if len(numbers := _numbers(text)) < 6 or len(numbers) % 2:
         raise KeepsightError("invalid_box", f"--polygon takes three or more points, X,Y,X,Y,..., not {text!r}.")
     return np.reshape(numbers, (-1, 2))
+
+
+def _point(text: str) -> Shape:
+    if len(numbers := _numbers(text)) != 2:
+        raise KeepsightError("invalid_box", f"--point takes two numbers, X,Y in pixels, not {text!r}.")
+    return numbers
 
 
 def _mask(text: str) -> Mask:

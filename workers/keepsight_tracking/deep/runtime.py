@@ -11,7 +11,6 @@ from keepsight_proto.errors import KeepsightError
 
 MODELS_VARIABLE = "KEEPSIGHT_MODELS"
 DEVICE_VARIABLE = "KEEPSIGHT_DEVICE"
-INSTALL_COMMAND = "pip install 'keepsight[deep]'"
 _PACKAGES = ("torch", "transformers", "safetensors", "huggingface_hub")
 
 

@@ -87,7 +87,7 @@ class Session:
 
     def set_target(self, request: TargetRequest) -> Generator[None, None, int | None]:
         """Yields between pictures; returns the frame that the target is tracked to, or None if it awaits the next."""
-        target = Target(id=request.id, box=request.box, polygon=request.polygon, mask=request.mask)
+        target = Target(**{name: getattr(request, name) for name in Target.__struct_fields__})
         shots = self.history.since(request.frame)
         if not shots:
             self.roll.await_picture([target])
