@@ -12,25 +12,16 @@ import sys
 import time
 
 import click
-import cv2
 import psutil
 
 from tests.drills.camera import Camera
+from tests.drills.reel import FPS, reel
 from tests.support.cluster import Cluster
-from tests.support.footage import moving_patch, texture
 from tests.support.plain_client import Api
 from tests.support.proxy import Proxy
 
-FPS = 30
 LOAD = 0.4
 FLOORS_MS = {"kill": 1000, "terminate": 100}
-
-
-def footage():
-    """Grain gives the files the size of a real camera's."""
-    grain = texture(5, 1280, 720, grain_px=4) // 4
-    frames = (cv2.add(frame, grain) for frame in moving_patch(60, size=(1280, 720)))
-    return [cv2.imencode(".jpg", frame, (cv2.IMWRITE_JPEG_QUALITY, 80))[1].tobytes() for frame in frames]
 
 
 def meters(cluster):
@@ -92,7 +83,7 @@ async def pause_ms(cluster, api, pictures, streams, fault):
 
 
 async def drill(cluster, api, rounds):
-    pictures, passed = footage(), True
+    pictures, passed = reel().jpegs, True
     share = await size(cluster, api, pictures)
     each = max(round(LOAD / share), 1)
     print(f"{each} streams a worker, for a load of {each * share:.0%}:")

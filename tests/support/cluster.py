@@ -59,7 +59,6 @@ class Cluster:
             **(env or {}),
         }
         self.headers = {"Authorization": f"Bearer {self.OPERATOR_KEY}"}
-        self._worker_launcher = worker_launcher
         self.gateways = [Node("gateway", env=self.env) for _ in range(gateways)]
         self.workers = [Node("worker", env=self.env, launcher=worker_launcher) for _ in range(workers)]
 
@@ -89,10 +88,6 @@ class Cluster:
             wait_until(lambda g=gateway: self.metric(g, "keepsight_workers") == len(pids))
         return self
 
-    def add_worker(self):
-        self.workers.append(Node("worker", env=self.env, launcher=self._worker_launcher))
-        return self.workers[-1].start().wait_ready()
-
     def get(self, path, node=None):
         """As the operator, from `node` or the first living gateway."""
         node = node or next(gateway for gateway in self.gateways if gateway.alive)
@@ -102,6 +97,19 @@ class Cluster:
         """One sample of a node's metrics, such as `keepsight_frames_total{outcome="result"}`."""
         lines = self.get("/metrics", node).text.splitlines()
         return sum(float(line.split()[-1]) for line in lines if line.startswith(sample + " "))
+
+    def cpu_s(self):
+        """The gateways' and workers' CPU time so far."""
+        return sum(sum(node.family()[0].cpu_times()[:2]) for node in (*self.gateways, *self.workers))
+
+    def usage(self):
+        """The memory and descriptors of the gateways and of the workers."""
+        figures = {}
+        for role, nodes in (("gateway", self.gateways), ("worker", self.workers)):
+            processes = [node.family()[0] for node in nodes]
+            figures[f"{role}_mb"] = sum(process.memory_info().rss for process in processes) / 1e6
+            figures[f"{role}_fds"] = sum(process.num_fds() for process in processes)
+        return figures
 
     def owner(self, session_id):
         """The worker process that holds a session."""
