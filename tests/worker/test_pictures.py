@@ -1,8 +1,6 @@
 import contextlib
 import io
-import struct
 import tracemalloc
-import zlib
 
 import cv2
 import numpy as np
@@ -19,17 +17,21 @@ from keepsight_tracking import Box
 from keepsight_worker.decoding.pictures import PictureDecoder
 from keepsight_worker.wire import to_mark
 from tests.support.footage import jpeg, texture
+from tests.support.images import (
+    cut_short,
+    declaring,
+    quirky_jpegs,
+    saved,
+    twelve_bits,
+    with_a_gap,
+    with_restarts,
+    with_strays,
+)
 
 PIXELS = texture(3, 320, 240)
 GREY = cv2.cvtColor(PIXELS, cv2.COLOR_BGR2GRAY)
 RGB = Image.fromarray(PIXELS[..., ::-1])
 CLEAN = jpeg(PIXELS)
-
-
-def saved(image, kind, **options):
-    file = io.BytesIO()
-    image.save(file, kind, **options)
-    return file.getvalue()
 
 
 def pixels_of(data, **header):
@@ -40,16 +42,6 @@ def code_of(data, **header):
     with pytest.raises(KeepsightError) as refused:
         pixels_of(data, **header)
     return refused.value.code
-
-
-def without_huffman_tables(data):
-    while (at := data.find(b"\xff\xc4", 0, data.index(b"\xff\xda"))) >= 0:
-        data = data[:at] + data[at + 2 + int.from_bytes(data[at + 2 : at + 4]) :]
-    return data
-
-
-def with_strays(data):
-    return data.replace(b"\xff\xc0", b"\x00\x12\x34\xff\xc0", 1)
 
 
 @pytest.mark.parametrize(
@@ -80,24 +72,25 @@ def test_other_forms_look_as_they_do_in_a_viewer(image, kind, options):
 def test_twelve_bits_in_sixteen_keep_their_contrast_and_do_not_flicker():
     decoder = PictureDecoder()
     for grey in (GREY, GREY // 8):
-        data = cv2.imencode(".png", grey.astype(np.uint16) << 4)[1].tobytes()
-        assert np.array_equal(decoder.decode(data).pixels[..., 0], grey)
+        assert np.array_equal(decoder.decode(twelve_bits(grey)).pixels[..., 0], grey)
 
 
-@pytest.mark.parametrize(
-    "data",
-    [CLEAN + bytes(2000), without_huffman_tables(CLEAN), with_strays(CLEAN), CLEAN[:-2] + bytes(40) + CLEAN[-2:]],
-    ids=["trailing zeros", "no tables", "strays in the header", "strays at the end"],
-)
-def test_a_camera_s_quirks_change_nothing(data):
+@pytest.mark.parametrize("quirk", quirky_jpegs(PIXELS))
+def test_a_camera_s_quirks_change_nothing(quirk):
+    data = quirky_jpegs(PIXELS)[quirk]
+    assert data != CLEAN
     assert np.array_equal(pixels_of(data), cv2.imdecode(np.frombuffer(CLEAN, np.uint8), cv2.IMREAD_COLOR))
 
 
-@pytest.mark.parametrize("whole", [CLEAN, with_strays(CLEAN), saved(RGB, "PNG")], ids=["jpeg", "strays", "png"])
+@pytest.mark.parametrize(
+    "whole",
+    [CLEAN, with_strays(CLEAN), with_restarts(PIXELS), saved(RGB, "JPEG", progressive=True), saved(RGB, "PNG")],
+    ids=["jpeg", "strays", "restarts", "progressive", "png"],
+)
 def test_lost_picture_data_is_an_error(whole):
-    assert code_of(whole[: len(whole) * 3 // 4]) == "invalid_frame"
+    assert code_of(cut_short(whole)) == "invalid_frame"
     for at in range(1000, len(whole) - 1500, len(whole) // 40):
-        assert code_of(whole[:at] + whole[at + 1400 :]) == "invalid_frame"
+        assert code_of(with_a_gap(whole, at)) == "invalid_frame"
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
@@ -112,21 +105,9 @@ def test_exif_orientation_is_applied(kind, orientation):
     assert np.abs(frame.pixels[..., ::-1].astype(int) - np.array(shown)).mean() < 1
 
 
-def declaring_40000(kind):
-    data = bytearray(saved(RGB.resize((8, 8)), kind, exif=b"Exif\0\0"))
-    if kind == "JPEG":
-        struct.pack_into(">HH", data, data.index(b"\xff\xc0") + 5, 40000, 40000)
-    elif kind == "PNG":
-        struct.pack_into(">II", data, 16, 40000, 40000)
-        struct.pack_into(">I", data, 29, zlib.crc32(data[12:29]))
-    else:
-        data[12:30] = b"VP8X" + struct.pack("<II", 10, 0) + (39999).to_bytes(3, "little") * 2
-    return bytes(data)
-
-
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
 def test_a_huge_declared_size_is_refused_before_any_allocation(kind):
-    data = declaring_40000(kind)
+    data = declaring(kind, 40000, 40000)
     tracemalloc.start()
     code, peak = code_of(data), tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

@@ -9,10 +9,9 @@ import simplejpeg
 from PIL import Image
 
 from keepsight_proto.envelope import Bytes
+from keepsight_proto.jpeg import is_only_padded, tidied
 from keepsight_tracking.arrays import Pixels
 
-_START_OF_SCAN = 0xDA
-_APP1 = 0xE1
 _ORIENTATION_TAG = 0x0112
 _QUALITY = 90
 # EXIF orientation -> (transpose, then flip rows, then flip columns)
@@ -23,7 +22,7 @@ class Jpeg:
     """Reads the header at once, so that the size can be checked first. A damaged file raises ValueError."""
 
     def __init__(self, data: Bytes) -> None:
-        self._data, has_app1 = _without_strays(data)
+        self._data, has_app1 = tidied(data)
         self._height, self._width, self._colours, _ = simplejpeg.decode_jpeg_header(self._data, strict=False)
         self._turn = _UPRIGHT.get(_orientation(self._data)) if has_app1 else None
 
@@ -41,7 +40,7 @@ class Jpeg:
         try:
             pixels: Pixels = simplejpeg.decode_jpeg(self._data, strict=True, **options)
         except ValueError as error:
-            if "extraneous bytes" not in str(error) or b"\xff\xd9" not in bytes(self._data[self._scan_start() :]):
+            if not is_only_padded(error, self._data):
                 raise
             pixels = simplejpeg.decode_jpeg(self._data, strict=False, **options)
         if pixels.shape[2] == 1:
@@ -52,34 +51,9 @@ class Jpeg:
         turned = cv2.transpose(pixels) if transpose else pixels
         return np.ascontiguousarray(turned[:: -1 if flip_rows else 1, :: -1 if flip_columns else 1], np.uint8)
 
-    def _scan_start(self) -> int:
-        return max(bytes(self._data).rfind(bytes((0xFF, _START_OF_SCAN))), 0)
-
 
 def encode(pixels: Pixels) -> bytes:
     return cv2.imencode(".jpg", pixels, (cv2.IMWRITE_JPEG_QUALITY, _QUALITY))[1].tobytes()
-
-
-def _without_strays(data: Bytes) -> tuple[Bytes, bool]:
-    """The file with no bytes between its header's segments, and whether it may hold EXIF.
-
-    The decoder stops at its first warning, so a harmless one here would hide damage in the scan.
-    """
-    kept: list[Bytes] = []
-    start, at, has_app1 = 0, 2, False
-    for _ in range(1 << 16):
-        if at + 4 > len(data):
-            break
-        marker = data[at + 1]
-        if data[at] != 0xFF or marker in (0x00, 0xFF):
-            kept.append(data[start:at])
-            start = at = at + 1
-        elif marker == _START_OF_SCAN:
-            break
-        else:
-            has_app1 |= marker == _APP1
-            at += 2 + (data[at + 2] << 8 | data[at + 3])
-    return (b"".join((*kept, data[start:])) if kept else data), has_app1
 
 
 def _orientation(data: Bytes) -> int:
