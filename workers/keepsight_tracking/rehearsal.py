@@ -14,7 +14,9 @@ def rehearse(name: str | None) -> None:
     present[40:72, 60:92] = cv2.resize(rng.integers(0, 256, (6, 6, 3), np.uint8), (32, 32))
     tracker = create(name)
     tracker.init(present, (60, 40, 32, 32))
-    # A pretrained network has nothing to compile, and a step may take a second.
-    pictures = [present, empty] if catalogue.entry(tracker.name).deep else [present] * 12 + [empty] * 8 + [present] * 4
+    # A pretrained network's step may take a second, so it gets only as many as reach the search.
+    pictures = (
+        [present, empty, empty] if catalogue.entry(tracker.name).deep else [present] * 12 + [empty] * 8 + [present] * 4
+    )
     for picture in pictures:
         tracker.update(picture)

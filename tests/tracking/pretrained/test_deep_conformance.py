@@ -17,7 +17,9 @@ pytestmark = pytest.mark.xdist_group("deep")
 
 NAMES = [name for name in catalogue.names() if catalogue.entry(name).deep]
 CHEAP = {
-    "sam2": {"input_px": 256},
+    "mdnet": {"first_steps": 15, "train_every": 3, "steps": 3},
+    "osvos": {"views": 2, "steps": 40},
+    "sam2": {"input_px": 224},
 }
 
 

@@ -12,6 +12,7 @@ from keepsight_tracking.representation.outline import enlarged, outline
 
 _LEAST_FIT = 0.3
 _FIT_WEIGHT = 2.0
+_WHOLE_OVER_PART = 0.25
 
 
 def in_box(views: Views, frame: Frame, box: Box) -> Mask:
@@ -29,13 +30,15 @@ def in_box(views: Views, frame: Frame, box: Box) -> Mask:
 
 
 def at_point(views: Views, frame: Frame, x: float, y: float) -> Mask:
-    """The likeliest object under a point: found in the whole picture, then outlined from as close as suits it."""
+    """The object under a point: found in the whole picture, then outlined from as close as suits it."""
     view, spot = frame.picture, Box.around(x, y, MIN_SIDE_PX, MIN_SIDE_PX)
     masks = network().from_point(views.features(frame, view), _place(view, x, y))
     rated = [(quality, mask) for quality, mask in _outlines(views, masks, view, spot) if mask.box.within(spot).area]
     if not rated:
         raise KeepsightError("invalid_box", "No object was found at this point. Give a box instead.")
-    box = max(rated, key=_rating)[1].box
+    # A point may mean a shirt or its wearer, and the whole is what people track.
+    least = max(map(_rating, rated)) - _WHOLE_OVER_PART
+    box = max((mask.box for quality, mask in rated if quality >= least), key=lambda box: box.area)
     return in_box(views, frame, box.joined(spot).within(view))
 
 

@@ -16,8 +16,8 @@ class Views:
     """A view is `context` times its target across, and is resampled to a square of `input_px`."""
 
     input_px: int
-    context: float
     crop: bool
+    context: float = 5.0
 
     def span(self, box: Box) -> float:
         """The side of the view that suits a target."""

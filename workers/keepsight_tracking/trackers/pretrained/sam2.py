@@ -6,10 +6,9 @@ from pydantic import Field
 
 from keepsight_tracking.entry import Entry, Options
 from keepsight_tracking.longterm.presence import Thresholds
-from keepsight_tracking.longterm.trusting import TrustingLookout
+from keepsight_tracking.longterm.scouted import ScoutedLookout
 from keepsight_tracking.recipe import Recipe
 
-_CONTEXT = 5.0
 _LEVELS = Thresholds(drop=0.1, keep=0.1, learn=0.3, regain=0.4, certain=0.6)
 
 
@@ -25,7 +24,7 @@ def _recipe(options: Sam2Options) -> Recipe[Any]:
     from keepsight_tracking.deep.sam2_stream import MaskMemory
     from keepsight_tracking.deep.sam2_views import Views
 
-    return MaskMemory(Views(options.input_px, _CONTEXT, options.crop), options.memories)
+    return MaskMemory(Views(options.input_px, options.crop), options.memories)
 
 
 ENTRY = Entry(
@@ -34,7 +33,7 @@ ENTRY = Entry(
     choose_when="For the best track and a mask, when time or a GPU is to spare",
     options=Sam2Options,
     recipe=_recipe,
-    lookout=lambda options: TrustingLookout(_LEVELS, _CONTEXT),
+    lookout=lambda options: ScoutedLookout(_LEVELS),
     abilities=("position", "scale", "aspect", "mask"),
     cost_ms=300,
     term="LT1",
