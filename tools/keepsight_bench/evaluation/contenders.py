@@ -81,7 +81,7 @@ def choose(
     contenders = []
     for name, own in wanted or [(catalogue.DEFAULT, {})]:
         if name not in OPENCV_FACTORIES:
-            for ours in catalogue.names() if name == "all" else [name]:
+            for ours in catalogue.base_names() if name == "all" else [name]:
                 contenders.append(Contender(ours, {**options, **own}, from_mask=from_mask))
                 create(ours, **contenders[-1].options)
         elif own:
