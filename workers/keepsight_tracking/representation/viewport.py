@@ -34,6 +34,12 @@ class Viewport:
         inner, size_px = self.inner(box), self.size_px
         return Box.around(*box.centre, box.width * size_px / inner.width, box.height * size_px / inner.height)
 
+    def placed(self, box: Box, seen: Box) -> Box:
+        """Where something `seen` in the view of `box` lies in the picture."""
+        region = self.region(box)
+        across, down = region.width / self.size_px, region.height / self.size_px
+        return Box(region.x + seen.x * across, region.y + seen.y * down, seen.width * across, seen.height * down)
+
     def grey(self, frame: Frame, box: Box) -> Pixels:
         return frame.grey_crop(self.region(box), self.size_px, self.size_px)
 

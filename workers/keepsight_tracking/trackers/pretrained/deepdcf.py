@@ -1,0 +1,52 @@
+"""Efficient convolution operators, on a pretrained network's features."""
+
+from dataclasses import replace
+
+from keepsight_tracking.entry import Entry
+from keepsight_tracking.models.factorised_filter import FactorisedFilter
+from keepsight_tracking.models.filter_bank import Band, FilterBank
+from keepsight_tracking.models.scale_filter import ScaleFilter
+from keepsight_tracking.representation.colour_names import NamedColourCells
+from keepsight_tracking.search.cell_grid import Grid
+from keepsight_tracking.search.dense import DenseSearch
+from keepsight_tracking.trackers.filters.eco import EcoOptions
+
+_DEPTH = 32
+
+
+def deepdcf(options: EcoOptions) -> DenseSearch:
+    """`eco`'s filter on two stages of ResNet-18 and on HOG with colour names, each at its own resolution.
+
+    The published ECO (Danelljan et al. 2017) uses VGG-M and fits all resolutions to one label. As in HCF (Ma et al.
+    2015), ours learn apart and their responses are summed; the deeper, the wider the label. The network's channels are
+    projected by PCA alone, and size comes from a scale filter on HOG, so that the network runs once a frame.
+    """
+    from keepsight_tracking.deep.deep_cells import DeepCells, Stages
+
+    shallow = FactorisedFilter(components=options.components, train_every=options.train_every)
+    middle = replace(shallow, channels=16, rounds=0, edge=0.005)
+    deep = replace(shallow, channels=_DEPTH, rounds=0, edge=0.002)
+    bands = (
+        Band(middle, (0, _DEPTH), cells=20, sigma=0.12, weight=0.3),
+        Band(deep, (_DEPTH, 2 * _DEPTH), cells=12, sigma=0.2, weight=0.35),
+        Band(shallow, (2 * _DEPTH, None), cells=36, sigma=0.08, weight=0.35),
+    )
+    return DenseSearch(
+        grid=Grid(cells=48, padding=4.0),
+        features=DeepCells(Stages((2, 3), _DEPTH), NamedColourCells()),
+        filter=FilterBank(bands),
+        sizers=(ScaleFilter(),),
+    )
+
+
+ENTRY = Entry(
+    summary="Correlation filters on a pretrained network's features and on HOG, summed across their resolutions.",
+    citation="Danelljan et al. 2016 and 2017; Ma et al. 2015",
+    choose_when="For a tight box through blur, rotation and clutter, on a target that keeps its proportions",
+    options=EcoOptions,
+    recipe=deepdcf,
+    abilities=("position", "scale"),
+    cost_ms=12.0,
+    term="ST1",
+    deep=True,
+)
