@@ -6,8 +6,9 @@ scratch=$(mktemp -d)
 trap 'rm -r "$scratch"' EXIT
 cp -R kubernetes "$scratch"
 ./secrets.sh > "$scratch/kubernetes/secrets.env"
+sed 's/^resources: \[/&gpu-worker.yaml, /' kubernetes/kustomization.yaml > "$scratch/kubernetes/kustomization.yaml"
 
-docker-compose --env-file "$scratch/kubernetes/secrets.env" -f ../docker/compose.yaml config --quiet
+docker-compose --env-file "$scratch/kubernetes/secrets.env" -f ../docker/compose.yaml --profile gpu config --quiet
 kubectl kustomize "$scratch/kubernetes" > "$scratch/manifests.yaml"
 kubernetes-validate --strict "$scratch/manifests.yaml"
 promtool check rules monitoring/alerts.yaml

@@ -1,4 +1,5 @@
 # docker build -f docker/Dockerfile -t keepsight .
+# docker build -f docker/Dockerfile -t keepsight-gpu --target gpu .
 ARG BASE=python:3.11-slim-bookworm
 
 FROM ${BASE} AS base
@@ -24,8 +25,16 @@ RUN find /opt/keepsight -path '*/keepsight_tracking/*.py' -exec touch -d @1 {} +
     "import sys; from keepsight_tracking import catalogue as c; list(map(c.warm, sys.argv[1:] or c.base_names()))" ${TRACKERS} \
     && chmod -R a+rX /opt/keepsight
 
-FROM base
-COPY --from=build /opt/keepsight /opt/keepsight
+# PyPI's PyTorch brings its own CUDA libraries. The weights are built in, since a worker may reach no other host.
+FROM build AS build-gpu
+# Only the extra's packages are added: installing Keepsight again would void the compiled kernels.
+RUN pip install --no-cache-dir -c /source/constraints.txt 'keepsight[deep]' \
+    && for model in facebook/sam2.1-hiera-tiny timm/resnet18.a1_in1k; do \
+        hf download "$model" config.json model.safetensors --local-dir "/opt/keepsight/models/$model" || exit; \
+    done \
+    && chmod -R a+rX /opt/keepsight
+
+FROM base AS runtime
 COPY --chmod=755 docker/entrypoint.sh /opt/keepsight/bin/entrypoint
 USER 10001:10001
 EXPOSE 8000
@@ -33,3 +42,12 @@ HEALTHCHECK --interval=10s --timeout=5s --start-period=60s CMD ["python", "-I", 
     "import http.client as h, os; c = h.HTTPConnection('127.0.0.1', int(os.environ['KEEPSIGHT_PORT'])); c.request('GET', '/healthz'); os._exit(c.getresponse().status != 200)"]
 ENTRYPOINT ["entrypoint"]
 CMD ["serve"]
+
+FROM runtime AS gpu
+ENV KEEPSIGHT_DEVICE=cuda \
+    KEEPSIGHT_MODELS=/opt/keepsight/models \
+    HOME=/tmp
+COPY --from=build-gpu /opt/keepsight /opt/keepsight
+
+FROM runtime
+COPY --from=build /opt/keepsight /opt/keepsight

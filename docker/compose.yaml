@@ -44,6 +44,19 @@ services:
     command: [worker]
     deploy: {replicas: "${WORKERS:-2}"}
 
+  # With --profile gpu.
+  gpu-worker:
+    <<: *keepsight
+    profiles: [gpu]
+    image: keepsight-gpu:local
+    build: {context: .., dockerfile: docker/Dockerfile, target: gpu}
+    pull_policy: build
+    command: [worker, --trackers, "sam2,deepdcf,mdnet,osvos", --warm, sam2, --max-sessions, "32"]
+    deploy:
+      resources:
+        reservations:
+          devices: [{driver: nvidia, count: 1, capabilities: [gpu]}]
+
   # Workers hold every session and register it again, so Redis keeps nothing on disk.
   redis:
     <<: *hardened

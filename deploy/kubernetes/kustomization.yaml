@@ -8,6 +8,7 @@ labels:
 resources: [namespace.yaml, gateway.yaml, worker.yaml, redis.yaml, ingress.yaml, network-policy.yaml]
 images:
   - {name: keepsight, newTag: 0.1.0}  # add newName with your own registry
+  - {name: keepsight-gpu, newTag: 0.1.0}
 # docs/operations.md shows how to write secrets.env. A change of it rolls the pods.
 secretGenerator:
   - name: keepsight

@@ -26,10 +26,10 @@ kind: NetworkPolicy
 metadata:
   name: worker
 spec:
-  podSelector: {matchLabels: {role: worker}}
+  podSelector: {matchExpressions: [{key: role, operator: In, values: [worker, gpu-worker]}]}
   ingress:
     - from:
-        - podSelector: {matchExpressions: [{key: role, operator: In, values: [gateway, worker]}]}
+        - podSelector: {matchExpressions: [{key: role, operator: In, values: [gateway, worker, gpu-worker]}]}
         - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}
       ports: [{port: http}]
 ---
@@ -40,5 +40,5 @@ metadata:
 spec:
   podSelector: {matchLabels: {role: redis}}
   ingress:
-    - from: [{podSelector: {matchExpressions: [{key: role, operator: In, values: [gateway, worker]}]}}]
+    - from: [{podSelector: {matchExpressions: [{key: role, operator: In, values: [gateway, worker, gpu-worker]}]}}]
       ports: [{port: redis}]
