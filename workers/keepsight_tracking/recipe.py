@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from keepsight_tracking.arrays import Floats
 from keepsight_tracking.box import Box
@@ -69,8 +70,8 @@ class Recipe(Protocol[S]):
         """Adapt the appearance to an estimate that was followed, and is trusted."""
 
 
-def up_to(highest: Callable[[Any], int], lowest: int = 0) -> Any:
-    """Declare a state field whose values are used as indices or counts, so that a restore checks their range.
+def up_to(highest: Callable[[Any], ArrayLike], lowest: ArrayLike = 0) -> Any:
+    """Declare a state field whose values are bounded, such as indices or counts, so that a restore checks them.
 
     `highest` is given the state that holds the field: `count: int = up_to(lambda state: len(state.samples))`.
     """

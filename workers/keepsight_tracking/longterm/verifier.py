@@ -10,6 +10,7 @@ from keepsight_tracking.box import Box
 from keepsight_tracking.frame import Frame
 from keepsight_tracking.longterm.views import BOX_CELLS, COLOURS, VIEW_CELLS, Survey, likeness, unit
 from keepsight_tracking.models.colour_score import Palette
+from keepsight_tracking.recipe import up_to
 
 _MARGIN = 2  # cells surveyed around a view: one for a loosely placed box, one more for the colours around it
 _CELLS = VIEW_CELLS + 2 * _MARGIN
@@ -38,8 +39,8 @@ class Looks:
 
     views: Floats
     palette: Palette
-    usual: Cues
-    sightings: int
+    usual: Cues = up_to(lambda _: np.inf)
+    sightings: int = up_to(lambda _: np.inf)
 
     @classmethod
     def of(cls, frame: Frame, box: Box) -> "Looks":

@@ -15,7 +15,7 @@ from keepsight_tracking.box import Box
 
 X, Y, SCALE, ASPECT, ANGLE, SKEW = range(6)
 _LONGEST_STEP = 4.0
-_POSE_LIMITS = np.array([4, 4, 1, 1, 1e4, 0.5], np.float32)
+POSE_LIMITS = np.array([4, 4, 1, 1, 1e4, 0.5], np.float32)
 
 
 class Spread(NamedTuple):
@@ -57,7 +57,7 @@ def rebased(poses: Floats, chosen: Floats) -> Floats:
     moved = poses.copy()
     moved[..., :ANGLE] -= chosen[:ANGLE]
     moved[..., :SCALE] *= math.exp(-chosen[SCALE])
-    return np.clip(moved, -_POSE_LIMITS, _POSE_LIMITS, out=moved)
+    return np.clip(moved, -POSE_LIMITS, POSE_LIMITS, out=moved)
 
 
 def affine_maps(box: Box, poses: Floats) -> Floats:

@@ -1,15 +1,15 @@
 """The scored-candidates loop: a motion model proposes poses, an appearance model scores them, and the best wins."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from keepsight_tracking.arrays import Floats
 from keepsight_tracking.box import Box
 from keepsight_tracking.frame import Frame
 from keepsight_tracking.mark import Mark
-from keepsight_tracking.motion.poses import ANGLE, Spread, box_at, rebased
-from keepsight_tracking.recipe import Estimate, Tick
+from keepsight_tracking.motion.poses import ANGLE, POSE_LIMITS, Spread, box_at, rebased
+from keepsight_tracking.recipe import Estimate, Tick, up_to
 
 A = TypeVar("A")
 
@@ -42,8 +42,8 @@ class Appearance(Protocol[A]):
 
 @dataclass
 class CandidateState(Generic[A]):
-    motion: Floats
-    appearance: A
+    motion: Floats = up_to(lambda _: POSE_LIMITS, lowest=-POSE_LIMITS)
+    appearance: A = field()
 
 
 class Scored(NamedTuple):

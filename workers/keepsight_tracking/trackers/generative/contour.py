@@ -18,7 +18,7 @@ from keepsight_tracking.entry import Entry, Options
 from keepsight_tracking.frame import Frame
 from keepsight_tracking.mark import Mark, Mask
 from keepsight_tracking.models.level_set import evolve, heaviside, signed_distance
-from keepsight_tracking.recipe import Estimate
+from keepsight_tracking.recipe import Estimate, up_to
 from keepsight_tracking.representation.colour import histogram, likelihood
 from keepsight_tracking.representation.colour_view import ColourView
 from keepsight_tracking.search.alignment import AlignmentSearch
@@ -48,7 +48,7 @@ class Outline:
     background: Floats
     level: Floats
     shape: Floats
-    moments: Floats
+    moments: Floats = up_to(lambda _: 1, lowest=(0, 0, 0.5 / _CELLS, 0.5 / _CELLS))
 
 
 class Evidence(NamedTuple):
@@ -100,7 +100,7 @@ class ActiveContour:
         inside = evolve(state.level, odds + self.rigidity * (2 * state.shape - 1), self.tension, _ITERATIONS) > 0
         if inside.sum() < _FEWEST_CELLS:
             inside = state.level > 0
-        (x, y, spread_x, spread_y), first = _moments(inside).tolist(), np.abs(state.moments).tolist()
+        (x, y, spread_x, spread_y), first = _moments(inside).tolist(), state.moments.tolist()
         centre = box.moved(
             _CENTRE_RATE * (x - first[0]) * grid.width, _CENTRE_RATE * (y - first[1]) * grid.height
         ).centre
