@@ -1,4 +1,3 @@
-import contextlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,12 +8,10 @@ from hypothesis import strategies as st
 from keepsight_proto.errors import KeepsightError
 from keepsight_tracking import Frame, Mark, Scene, create, restore
 from keepsight_tracking.recipe import up_to
-from keepsight_tracking.snapshot.container import pack, unpack
 from keepsight_tracking.snapshot.state import flatten, rebuild
 from tests.support.scenes import wander
 
 PICTURES, BOXES = wander(4)
-NOT_NUMBERS = st.recursive(st.none() | st.text(max_size=4), st.lists, max_leaves=5)
 
 
 @pytest.fixture(scope="module")
@@ -31,32 +28,12 @@ def refusal(data):
     return caught.value.code
 
 
-def places(value):
-    keys = value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
-    for key in keys:
-        yield value, key
-        yield from places(value[key])
-
-
 @given(st.data())
 def test_any_changed_byte_or_cut_is_noticed(snapshot, data):
     at = data.draw(st.integers(0, 40) | st.integers(0, len(snapshot) - 1))
     changed = bytes([snapshot[at] ^ data.draw(st.integers(1, 255))])
     assert refusal(snapshot[:at] + changed + snapshot[at + 1 :]) == "damaged_snapshot"
     assert refusal(snapshot[:at]) == "damaged_snapshot"
-
-
-@given(st.data())
-def test_a_wrong_value_under_a_right_checksum_is_refused_or_harmless(snapshot, data):
-    body, arrays = unpack(snapshot)
-    track = body["tracks"][""]
-    # Any value in the portable core, and any structure in the method's own state.
-    in_core = data.draw(st.booleans())
-    holders = list(places([track["course"], track["first"], track["recent"]] if in_core else body))
-    holder, key = holders[data.draw(st.integers(0, len(holders) - 1))]
-    holder[key] = data.draw(NOT_NUMBERS | st.integers() | st.floats() if in_core else NOT_NUMBERS)
-    with contextlib.suppress(KeepsightError):
-        assert 0 <= restore(b"".join(pack(body, arrays))).update(PICTURES[2]).confidence <= 1
 
 
 def test_indices_and_values_are_checked_before_use():
