@@ -89,11 +89,14 @@ class Segmenter(Protocol):
 def placed_mark(recipe: object, frame: Frame, target: Mark | Sequence[float]) -> Mark:
     """A target as `recipe` starts from it on this frame, or an error that says why it cannot."""
     mark = visible_mark(target, frame.picture)
-    if isinstance(recipe, Segmenter):
-        return recipe.segment(frame, mark)
     if mark.point:
+        require_segmenter(recipe)
+    return recipe.segment(frame, mark) if isinstance(recipe, Segmenter) else mark
+
+
+def require_segmenter(recipe: object) -> None:
+    if not isinstance(recipe, Segmenter):
         raise KeepsightError("invalid_box", "This tracker cannot start from a point. Give a box, or choose sam2.")
-    return mark
 
 
 def visible_mark(target: Mark | Sequence[float], picture: Box) -> Mark:

@@ -11,7 +11,7 @@ from keepsight_tracking import catalogue
 from keepsight_tracking.box import Box
 from keepsight_tracking.course import Course
 from keepsight_tracking.frame import Frame
-from keepsight_tracking.mark import Mark, placed_mark
+from keepsight_tracking.mark import Mark, placed_mark, require_segmenter
 from keepsight_tracking.result import Result
 from keepsight_tracking.snapshot import codec
 from keepsight_tracking.tracker import Tracker
@@ -32,6 +32,10 @@ class Scene:
     @property
     def options(self) -> dict[str, Any]:
         return self._method.options.model_dump(mode="json")
+
+    def require_points(self) -> None:
+        """Refuse a target given by a point before its picture comes, if this tracker can take none."""
+        require_segmenter(self._method.recipe)
 
     def step(
         self, frame: Frame, marks: Mapping[str, Mark] = _NO_MARKS, remove: Iterable[str] = ()

@@ -29,6 +29,8 @@ class Roll:
 
     def await_picture(self, targets: list[Target]) -> None:
         """Start these on the next picture."""
+        if any(target.point for target in targets):
+            self.scene.require_points()
         named, self._progress.last_id = self._named(targets, ())
         self._progress.pending |= named
 
