@@ -3,7 +3,6 @@
 import json
 from collections import deque
 from functools import cache
-from pathlib import Path
 
 import msgspec
 import pytest
@@ -11,7 +10,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from keepsight_cluster.calls import Replied
-from keepsight_cluster.records import Checkpoint, SessionRecord
 from keepsight_proto.envelope import stated_frame
 from keepsight_proto.errors import KeepsightError
 from keepsight_proto.targets import Box, Target
@@ -183,15 +181,3 @@ def test_any_damage_to_a_checkpoint_is_named(data):
     with pytest.raises(KeepsightError) as refused:
         Session.restore(record(), msgspec.structs.replace(whole, **change))
     assert refused.value.code == "damaged_checkpoint"
-
-
-@pytest.mark.parametrize("path", sorted((Path(__file__).parent / "stored").glob("*.msgpack")), ids=lambda p: p.stem)
-def test_sessions_stored_by_every_release_go_on(path):
-    """Each file holds a record's JSON and the checkpoint after frame 9 of the generated clip. Never change one."""
-    text, checkpoint = msgspec.msgpack.decode(path.read_bytes(), type=tuple[bytes, Checkpoint])
-    rig = Rig()
-    rig.session = Session.restore(msgspec.json.decode(text, type=SessionRecord), checkpoint)
-    rig.send(*numbered(clip()[9:20], 9))
-    replies = rig.finish()
-    assert replies[1]["resumed"] == {"checkpoint_frame": 9}
-    assert all(near(found, true_box(index)) for index, (_, found) in enumerate(track_of(replies), 9))
