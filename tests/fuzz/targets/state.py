@@ -3,6 +3,7 @@
 The input seeds the forgery, and its first byte picks the tracker.
 """
 
+from contextlib import suppress
 from functools import cache
 from random import Random
 
@@ -27,7 +28,7 @@ def mutate(data, random):
 
 
 def check(data):
-    """Refused by name, or it tracks on with sound results."""
+    """Refused by name, or it tracks on within its arrays. Impossible floats may fail a frame's arithmetic."""
     random = Random(data)
     body, arrays = unpack(_snapshot(NAMES[data[0] % len(NAMES) if data else 0]))
     for _ in range(random.randint(1, 3)):
@@ -37,11 +38,12 @@ def check(data):
             _spoil(random.choice(arrays).reshape(-1), random)
     try:
         tracker = restore(b"".join(pack(body, arrays)))
-        with np.errstate(all="ignore"):
-            results = [tracker.update(picture) for picture in PICTURES[7:]]
-    except (KeepsightError, np.linalg.LinAlgError):  # No range check can tell that a matrix is singular.
+    except KeepsightError:
         return
-    assert all(0 <= result.confidence <= 1 and np.isfinite(result.box or 0).all() for result in results)
+    # No check of ranges can tell that a forged matrix is singular. An index out of bounds is an IndexError.
+    with suppress(KeepsightError, ArithmeticError, ValueError), np.errstate(all="ignore"):
+        for result in map(tracker.update, PICTURES[7:]):
+            assert 0 <= result.confidence <= 1 and np.isfinite(result.box or 0).all()
 
 
 @cache
