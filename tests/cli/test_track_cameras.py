@@ -10,7 +10,7 @@ import cv2
 import pytest
 
 from keepsight.sources import VideoFile
-from keepsight_cli.tracking.runs import CAMERA_BACKLOG, kept_up
+from keepsight_cli.tracking.cameras import CAMERA_BACKLOG, kept_up
 from tests.support.cameras import PASSWORD, RtspCamera, mjpeg_camera
 from tests.support.footage import jpeg, moving_patch, write_video
 from tests.support.link import Link

@@ -18,9 +18,9 @@ def command(video: Path, tracker: str | None) -> None:
     from keepsight.shapes import as_target
     from keepsight_bench.load.servers import ours
     from keepsight_cli.demo_clip import DemoClip
+    from keepsight_cli.tracking.engines import remote_engine
     from keepsight_cli.tracking.outputs import Destinations, Outputs
     from keepsight_cli.tracking.plan import Span, plan_clip
-    from keepsight_cli.tracking.remote import remote_engine
     from keepsight_cli.tracking.runs import run_clip
 
     statuses: list[str] = []

@@ -49,7 +49,8 @@ def command(**given: Any) -> None:
     from keepsight.retry import PATIENCE_S
     from keepsight.writers.cvat import DEFAULT_LABEL
     from keepsight_cli.tracking.corrections import read_corrections
-    from keepsight_cli.tracking.job import Job, Method, open_source
+    from keepsight_cli.tracking.engines import Method
+    from keepsight_cli.tracking.job import Job, open_source
     from keepsight_cli.tracking.marks import mask_files, parse_marks
     from keepsight_cli.tracking.outputs import STANDARD_OUTPUT, Destinations
     from keepsight_cli.tracking.plan import Span
@@ -57,10 +58,8 @@ def command(**given: Any) -> None:
     if not given["server"] and (given["window"] or given["jpeg_quality"]):
         raise click.UsageError("--window and --jpeg-quality say how to send frames, so they need --server.")
     patience_s = PATIENCE_S if given["patience_s"] is None else given["patience_s"]
-    marks, corrections = (
-        parse_marks(*(given[kind] for kind in ("box", "polygon", "mask", "point"))),
-        given["corrections"],
-    )
+    marks = parse_marks(given["box"], given["polygon"], given["mask"], given["point"])
+    corrections = given["corrections"]
     method = {name: given[name] for name in ("tracker", "options", "api_key", "window", "jpeg_quality")}
     job = Job(
         open_source(given["source"], given["fps"], patience_s),

@@ -9,21 +9,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from keepsight import Client
 from keepsight.sources import ImageFolder, NetworkCamera, Packet, Picture, VideoFile, Webcam
+from keepsight_cli.tracking.cameras import chosen, kept_up, run_camera
 from keepsight_cli.tracking.corrections import Script
-from keepsight_cli.tracking.legs import Engine, Leg
+from keepsight_cli.tracking.engines import Method
+from keepsight_cli.tracking.legs import Leg
 from keepsight_cli.tracking.outputs import STANDARD_OUTPUT, Destinations, Outputs
 from keepsight_cli.tracking.plan import Span, plan_clip, scripted
-from keepsight_cli.tracking.remote import remote_engine
-from keepsight_cli.tracking.runs import Progress, chosen, kept_up, run_camera, run_clip, run_relayed
+from keepsight_cli.tracking.runs import Progress, run_clip, run_relayed
 from keepsight_proto.errors import KeepsightError
-from keepsight_proto.stream import Mode, Result
+from keepsight_proto.stream import Result
 from keepsight_proto.targets import Target
 
 logger = logging.getLogger(__name__)
@@ -39,36 +38,6 @@ def open_source(text: str, fps: float | None, patience_s: float) -> Source:
     if camera := re.fullmatch(r"(?:/dev/video)?(\d+)", text):
         return VideoFile(text) if os.path.isfile(text) else Webcam(int(camera[1]))
     return VideoFile(text)
-
-
-@dataclass(frozen=True)
-class Method:
-    """Where and how to track. Without `servers`, in this process."""
-
-    tracker: str | None
-    options: dict[str, Any]
-    servers: Sequence[str]
-    api_key: str | None
-    window: bool
-    jpeg_quality: int | None
-    patience_s: float
-
-    @contextmanager
-    def engine(self, mode: Mode) -> Iterator[Engine]:
-        if not self.servers:
-            from keepsight_cli.tracking.local import local_engine  # Loads the trackers, which a relay does not need.
-
-            yield local_engine(self.tracker, self.options, warm=mode == "live")
-            return
-        with Client(self.servers, self.api_key, patience_s=self.patience_s) as client:
-            yield remote_engine(
-                client,
-                tracker=self.tracker,
-                options=self.options,
-                mode=mode,
-                window=self.window,
-                jpeg_quality=self.jpeg_quality,
-            )
 
 
 @dataclass(frozen=True)
@@ -120,11 +89,13 @@ class Job:
             leg = Leg(engine, script, keep_pictures=outputs.wants_pictures)
             # Packets can be relayed only whole and unseen.
             needs_pixels = outputs.wants_pictures or self.method.window or span.every > 1 or script.keys() != {0}
-            items: Iterable[Picture | Packet] = chosen(camera, span, start, script)
+            items: Iterable[Picture | Packet]
             if not self.method.servers:
                 items = kept_up(chosen(camera, span, start, script), leg)
             elif isinstance(camera, NetworkCamera) and not needs_pixels:
                 items = chosen(camera.relay(), span, start, script)
+            else:
+                items = chosen(camera, span, start, script)
             run_camera(items, leg, outputs, progress)
         if +leg.missed:
             logger.warning("Frames left out: %s.", _listed(+leg.missed))

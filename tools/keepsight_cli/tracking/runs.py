@@ -1,4 +1,4 @@
-"""A whole run: a clip in either direction, or a camera until it is stopped."""
+"""A run on a clip, in either direction."""
 
 import logging
 from array import array
@@ -7,24 +7,21 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import pairwise
 from tempfile import TemporaryFile
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import msgspec
 
-from keepsight.sources import Packet, Picture, VideoFile, newest
+from keepsight.sources import Packet, Picture, VideoFile
 from keepsight_cli.tracking.corrections import Script
 from keepsight_cli.tracking.legs import Engine, Leg
 from keepsight_cli.tracking.outputs import Outputs
-from keepsight_cli.tracking.plan import Plan, Span
+from keepsight_cli.tracking.plan import Plan
 from keepsight_proto.errors import KeepsightError
 from keepsight_proto.stream import Result
 
 logger = logging.getLogger(__name__)
 
 Progress = Callable[[Result], None]
-Item = TypeVar("Item", bound=Picture | Packet)
-
-CAMERA_BACKLOG = 16
 
 
 class Clip(Protocol):
@@ -38,7 +35,7 @@ def run_clip(clip: Clip, plan: Plan, engine: Engine, outputs: Outputs, progress:
         _run_backward(clip, plan, Leg(engine, plan.script, missed, backward=True), outputs, progress)
     if plan.forward:
         leg = Leg(engine, plan.script, missed, outputs.wants_pictures)
-        _run(_pictures(clip, plan.forward, plan.script), leg, outputs, progress)
+        run_leg(_pictures(clip, plan.forward, plan.script), leg, outputs, progress)
     return missed
 
 
@@ -49,48 +46,15 @@ def run_relayed(video: VideoFile, plan: Plan, engine: Engine, outputs: Outputs, 
     if len(plan.forward) < len(video) or ends_targets or outputs.wants_pictures or not video.is_relayable():
         return run_clip(video, plan, engine, outputs, progress)
     leg = Leg(engine, plan.script)
-    _run(video.packets(), leg, outputs, progress)
+    run_leg(video.packets(), leg, outputs, progress)
     return leg.missed
 
 
-def run_camera(items: Iterable[Picture | Packet], leg: Leg, outputs: Outputs, progress: Progress) -> None:
-    """Until Ctrl-C, which is how such a run ends."""
-    try:
-        _run(items, leg, outputs, progress)
-    except KeyboardInterrupt:
-        if not outputs.frames:
-            raise
-
-
-def chosen(items: Iterable[Item], span: Span, start: int, script: Script) -> Iterator[Item]:
-    """A camera's frames within the span."""
-    for index, item in enumerate(items):
-        if index >= start and ((index - start) % span.every == 0 or index in script):
-            yield item
-        if index == span.last:
-            return
-
-
-def kept_up(pictures: Iterable[Picture], leg: Leg) -> Iterator[Picture]:
-    """Drop the oldest pictures when tracking here falls behind, but never one that the script needs."""
-    pinned: list[Picture] = []
-
-    def numbered() -> Iterator[tuple[int, Picture]]:
-        for number, picture in enumerate(pictures):
-            if picture.index in leg.script:
-                pinned.append(picture)
-            yield number, picture
-
-    with closing(newest(numbered(), CAMERA_BACKLOG)) as recent:
-        taken = 0
-        for number, picture in recent:
-            while pinned and pinned[0].index <= picture.index:
-                if (needed := pinned.pop(0)) is not picture:
-                    taken += 1
-                    yield needed
-            leg.missed["dropped"] = number - taken
-            taken += 1
-            yield picture
+def run_leg(items: Iterable[Picture | Packet], leg: Leg, outputs: Outputs, progress: Progress) -> None:
+    with closing(leg.run(items)) as results:
+        for result, picture in results:
+            outputs.write(result, picture)
+            progress(result)
 
 
 def _pictures(clip: Clip, indices: Sequence[int], script: Script) -> Iterator[Picture]:
@@ -104,13 +68,6 @@ def _pictures(clip: Clip, indices: Sequence[int], script: Script) -> Iterator[Pi
         yield picture
     if awaited:
         raise KeepsightError("invalid_frame", f"Frame {awaited[0]} cannot be decoded. Mark the target on another.")
-
-
-def _run(items: Iterable[Picture | Packet], leg: Leg, outputs: Outputs, progress: Progress) -> None:
-    with closing(leg.run(items)) as results:
-        for result, picture in results:
-            outputs.write(result, picture)
-            progress(result)
 
 
 def _run_backward(clip: Clip, plan: Plan, leg: Leg, outputs: Outputs, progress: Progress) -> None:
