@@ -4,14 +4,13 @@ python -m tests.fuzz envelope|snapshot|state [-max_total_time=60] [other libFuzz
 """
 
 import sys
-import tempfile
 from importlib import import_module
 from pathlib import Path
 from random import Random
 
 import atheris
 
-# numba cannot compile instrumented code, so the trackers themselves give no coverage.
+# numba cannot compile instrumented code. The kernels load later, with their trackers, and so give no coverage.
 with atheris.instrument_imports(include=["keepsight_proto", "keepsight_worker", "keepsight_tracking"]):
     import_module("keepsight_worker.session.state")
 target = import_module(f"tests.fuzz.targets.{sys.argv[1]}")
@@ -23,12 +22,12 @@ def mutate(data, most_bytes, seed):
 
 
 import_module("keepsight_tracking").use_one_thread()
-Path("out").mkdir(exist_ok=True)
-with tempfile.TemporaryDirectory() as corpus:
-    for number, seed in enumerate(target.seeds()):
-        Path(corpus, str(number)).write_bytes(seed)
-        target.check(seed)  # Compiling must not count as a hang.
-    flags = ["-timeout=10", "-rss_limit_mb=2048", "-max_len=8192", "-artifact_prefix=out/", *sys.argv[2:]]
-    inputs = [] if any(not flag.startswith("-") for flag in flags) else [corpus]
-    atheris.Setup([sys.argv[0], *flags, *inputs], target.check, custom_mutator=mutate)
-    atheris.Fuzz()
+corpus = Path("out", "corpus", sys.argv[1])
+corpus.mkdir(parents=True, exist_ok=True)
+for number, seed in enumerate(target.seeds()):
+    (corpus / str(number)).write_bytes(seed)
+    target.check(seed)  # Compiling must not count as a hang.
+flags = ["-timeout=10", "-rss_limit_mb=2048", "-max_len=8192", "-artifact_prefix=out/", *sys.argv[2:]]
+inputs = [str(corpus)] if all(flag.startswith("-") for flag in flags) else []
+atheris.Setup([sys.argv[0], *flags, *inputs], target.check, custom_mutator=mutate)
+atheris.Fuzz()
