@@ -1,7 +1,7 @@
 """Letting a request in: its credential is checked, and answers for it until the response has been sent."""
 
 import contextlib
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from typing import Annotated
 
 from fastapi import Depends, Request
@@ -26,8 +26,8 @@ async def to_session(connection: HTTPConnection, session_id: str, write: bool) -
         if is_token(secret):
             counted.enter_context(gateway.allowances.connection(key, MAX_CONNECTIONS_PER_TOKEN, "token"))
             key = record.owner
-        counted.enter_context(_on_account(connection, key))
-        yield record
+        async with _on_account(connection, key):
+            yield record
 
 
 class _SessionGate:
@@ -45,15 +45,16 @@ class _SessionGate:
 
 async def _key_gate(request: Request) -> AsyncIterator[str]:
     owner = Gateway.of(request).access.owner(credential(request))
-    with _on_account(request, owner):
+    async with _on_account(request, owner):
         yield owner
 
 
-@contextlib.contextmanager
-def _on_account(connection: HTTPConnection, key: str) -> Iterator[None]:
+@contextlib.asynccontextmanager
+async def _on_account(connection: HTTPConnection, key: str) -> AsyncIterator[None]:
     gateway = Gateway.of(connection)
     with gateway.allowances.connection(key, gateway.settings.max_connections_per_key, "key"):
         Pass.of(connection).stop_waiting()
+        await gateway.allowances.pace(key)
         yield
 
 

@@ -15,6 +15,7 @@ BODIES_AT_ONCE = 4
 class Allowances:
     def __init__(self) -> None:
         self._open = Counter[str]()
+        self._lines = WeakValueDictionary[str, asyncio.Lock]()
         self._turns = WeakValueDictionary[Hashable, asyncio.Semaphore]()
 
     @contextlib.contextmanager
@@ -30,6 +31,12 @@ class Allowances:
             self._open[account] -= 1
             if not self._open[account]:
                 del self._open[account]
+
+    async def pace(self, key: str) -> None:
+        """A key starts one request in each round of the event loop, so a burst of them delays no other's frames."""
+        line = self._lines.setdefault(key, asyncio.Lock())
+        await line.acquire()
+        asyncio.get_running_loop().call_soon(line.release)
 
     def turn(self, queue: Hashable) -> asyncio.Semaphore:
         """Held while a body is in memory. Those who wait for it are not read, so TCP slows them."""

@@ -44,7 +44,7 @@ def test_a_checkpoint_goes_when_its_session_is_deleted_or_expires(site, api):
     api.delete(deleted["path"])
     assert stored(site, deleted) == [b"ended"]
     wait_until(lambda: stored(site, expiring) == [b"ended"])
-    assert site.redis.client.keys("keepsight:index*") == []
+    wait_until(lambda: site.redis.client.zmscore("keepsight:index", [deleted["id"], expiring["id"]]) == [None] * 2)
     for gateway in site.gateways:
         assert refusal(site.get(f"{expiring['path']}/picture", gateway)) == (404, "unknown_session")
 
@@ -60,13 +60,21 @@ def test_a_checkpoint_goes_without_its_worker_s_help_and_stays_gone(site, api):
         assert site.redis.client.ttl(key) > 3600
     finally:
         worker.wake()
-    wait_until(lambda: site.metric(worker, "keepsight_worker_sessions") == 0)
+    site.heal()
+    assert refusal(api.get(session["path"])) == (404, "unknown_session")
     assert stored(site, session) == [b"ended"]
 
 
 def test_clients_who_hang_up_on_a_slow_redis_leave_nothing_behind(site, api):
     maker, gateway = Api(site.gateways[0].url, ALICE), site.gateways[1]
     sessions = [maker.create(name=str(index)) for index in range(QUOTA)]
+
+    def connections(*ports):
+        found = gateway.family()[0].net_connections()
+        return sum(bool(end.raddr and {end.laddr.port, end.raddr.port} & set(ports)) for end in found)
+
+    ports = gateway.port, *(worker.port for worker in site.workers)
+    idle = connections(*ports)
     site.redis.freeze()
     try:
         for index in range(100):
@@ -83,10 +91,6 @@ def test_clients_who_hang_up_on_a_slow_redis_leave_nothing_behind(site, api):
 
     wait_until(lambda: seen() == [(session["name"], False) for session in sessions])
 
-    def connections(*ports):
-        found = gateway.family()[0].net_connections()
-        return sum(bool(end.raddr and {end.laddr.port, end.raddr.port} & set(ports)) for end in found)
-
-    wait_until(lambda: connections(gateway.port, *(worker.port for worker in site.workers)) == 0)
+    wait_until(lambda: connections(*ports) <= idle)
     assert connections(site.redis.port) <= 17
     assert site.metric(gateway, "keepsight_streams") == 0

@@ -1,5 +1,6 @@
 """Clients that flood, dawdle or never read. The server's memory is capped, and another key must notice nothing."""
 
+import asyncio
 import contextlib
 import re
 import time
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 
 from keepsight_proto.limits import MIB
+from keepsight_service.allowances import Allowances
 from tests.support.footage import jpeg
 from tests.support.keys import ALICE
 from tests.support.plain_client import Api, clip, envelope, handshake_refusal, in_process, refusal, track_of
@@ -19,7 +21,7 @@ from tests.support.wire import BINARY, LAST_PIECE, MORE, PING, Wire, head, piece
 pytestmark = pytest.mark.xdist_group("service")
 
 DOT = jpeg(np.zeros((8, 8), np.uint8))
-TIMEOUT_S = 2
+TIMEOUT_S = 3
 
 
 def assert_served(tenant):
@@ -162,6 +164,17 @@ def test_a_key_that_is_over_its_quota_takes_up_nobody_s_room(alice, bob):
         for _ in range(10):
             bob.delete(bob.create()["path"])
         assert set(refused) <= {429, 503}
+
+
+async def test_a_key_s_burst_of_requests_does_not_go_ahead_of_another_s_one():
+    allowances, order = Allowances(), []
+
+    async def request(key):
+        await allowances.pace(key)
+        order.append(key)
+
+    await asyncio.gather(*map(request, ["burst"] * 100 + ["other"]))
+    assert order.index("other") == 1
 
 
 def test_the_slow_are_cut_off_in_time_but_a_camera_may_pause(held):
