@@ -64,6 +64,6 @@ async def get_metrics(request: Request) -> Response:
 
 
 def _summary(worker: WorkerInfo) -> WorkerSummary:
-    own = {"address": authority(worker.host, worker.port), "trackers": list(worker.cost_ms)}
+    own: dict[str, Any] = {"address": authority(worker.host, worker.port), "trackers": list(worker.cost_ms)}
     shared = {name: getattr(worker, name) for name in WorkerSummary.__struct_fields__ if name not in own}
     return WorkerSummary(**own | shared)
