@@ -11,10 +11,11 @@ _SEQUENTIAL = (0xC0, 0xC1)
 _START_OF_SCAN, _RESTART_INTERVAL, _APP0, _APP1 = 0xDA, 0xDD, 0xE0, 0xE1
 _FULL_SPECTRUM = b"\x00\x3f\x00"
 _MOST_STRAYS_AFTER_MANY_SCANS = 64
+_MOST_SCANS = 256  # encoders write about ten, and each is a pass over the whole picture however few its bytes
 
 
 def tidied(jpeg: Bytes) -> tuple[Bytes, bool]:
-    """The file with a regular header, and whether it may hold EXIF.
+    """The file with a regular header, and whether it may hold EXIF. Too many scans raise ValueError.
 
     The decoder stops at its first warning, so a harmless one here would hide damage in the scan.
     """
@@ -31,6 +32,8 @@ def tidied(jpeg: Bytes) -> tuple[Bytes, bool]:
             pieces += jpeg[copied : end - 3], _FULL_SPECTRUM
             copied = end
         previous_end = end
+    if markers.isdisjoint(_SEQUENTIAL) and bytes(jpeg).count(b"\xff\xda", previous_end) >= _MOST_SCANS:
+        raise ValueError(f"a progressive JPEG has at most {_MOST_SCANS} scans")
     return (b"".join((*pieces, jpeg[copied:])) if pieces else jpeg), _APP1 in markers
 
 

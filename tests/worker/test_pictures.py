@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 from keepsight_proto.errors import KeepsightError
+from keepsight_proto.jpeg import tidied
 from keepsight_proto.masks import encode_mask
 from keepsight_proto.stream import Crop, FrameHeader
 from keepsight_proto.targets import Target
@@ -154,3 +155,11 @@ def test_a_small_mask_is_stretched_over_the_picture():
     cells = np.zeros((24, 32), bool)
     cells[5:10, 8:16] = True
     assert to_mark(Target(mask=encode_mask(cells)), Box(0, 0, 320, 240)).box == (80, 50, 80, 50)
+
+
+def test_a_progressive_jpeg_with_too_many_scans_is_refused_before_decoding():
+    data = saved(RGB, "JPEG", progressive=True)
+    last_scan, spare = data[data.rindex(b"\xff\xda") : -2], 256 - data.count(b"\xff\xda")
+    assert tidied(data[:-2] + last_scan * spare + data[-2:])
+    with pytest.raises(KeepsightError, match="at most 256 scans"):
+        pixels_of(data[:-2] + last_scan * (spare + 1) + data[-2:])

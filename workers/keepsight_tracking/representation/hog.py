@@ -7,7 +7,6 @@ from keepsight_tracking.kernel import kernel
 
 CELL_PX = 4
 CHANNELS = 31
-UNSIGNED = slice(18, 27)
 
 _BORDERS = tuple(np.tan(np.radians([10, 30, 50, 70])).astype(np.float32))
 _NOISE_ENERGY = np.float32(50)  # keeps the normalisation from turning a flat patch's noise into structure
