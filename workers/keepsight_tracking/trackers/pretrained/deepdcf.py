@@ -2,7 +2,10 @@
 
 from dataclasses import replace
 
-from keepsight_tracking.entry import Entry
+from keepsight_tracking.entry import Entry, Options
+from keepsight_tracking.longterm.general import GeneralLookout
+from keepsight_tracking.longterm.presence import Thresholds
+from keepsight_tracking.longterm.verifier import Cues
 from keepsight_tracking.models.factorised_filter import FactorisedFilter
 from keepsight_tracking.models.filter_bank import Band, FilterBank
 from keepsight_tracking.models.scale_filter import ScaleFilter
@@ -39,12 +42,21 @@ def deepdcf(options: EcoOptions) -> DenseSearch:
     )
 
 
+def lookout(options: Options) -> GeneralLookout:
+    """The filters hold on through changes that the verifier's pixels cannot follow, so their peak counts most."""
+    return GeneralLookout(
+        thresholds=Thresholds(drop=0.12, keep=0.16, learn=0.16, regain=0.3, certain=0.55),
+        weights=Cues(structure=0.25, colour=0.25, score=1.1),
+    )
+
+
 ENTRY = Entry(
     summary="Correlation filters on a pretrained network's features and on HOG, summed across their resolutions.",
     citation="Danelljan et al. 2016 and 2017; Ma et al. 2015",
     choose_when="For a tight box through blur, rotation and clutter, on a target that keeps its proportions",
     options=EcoOptions,
     recipe=deepdcf,
+    lookout=lookout,
     abilities=("position", "scale"),
     cost_ms=12.0,
     term="ST1",

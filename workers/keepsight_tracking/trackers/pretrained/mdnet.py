@@ -5,6 +5,9 @@ from typing import Any
 from pydantic import Field
 
 from keepsight_tracking.entry import Entry, Options
+from keepsight_tracking.longterm.general import GeneralLookout
+from keepsight_tracking.longterm.presence import Thresholds
+from keepsight_tracking.longterm.verifier import Cues
 from keepsight_tracking.recipe import Recipe
 
 
@@ -28,12 +31,21 @@ def mdnet(options: MdnetOptions) -> Recipe[Any]:
     return RegionClassifier(options.candidates, options.first_steps, options.steps, options.train_every)
 
 
+def lookout(options: Options) -> GeneralLookout:
+    """The classifier recovers from doubt by learning, so it is given up late."""
+    return GeneralLookout(
+        thresholds=Thresholds(drop=0.08, keep=0.2, learn=0.2, regain=0.5, certain=0.75),
+        weights=Cues(structure=0.5, colour=0.4, score=0.5),
+    )
+
+
 ENTRY = Entry(
     summary="A classifier of boxes on a pretrained network's features, trained online against its hardest mistakes.",
     citation="Nam and Han 2016",
     choose_when="For a target that changes its proportions, away from look-alikes",
     options=MdnetOptions,
     recipe=mdnet,
+    lookout=lookout,
     abilities=("position", "scale", "aspect"),
     cost_ms=18.0,
     term="ST1",

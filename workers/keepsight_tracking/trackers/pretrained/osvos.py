@@ -5,6 +5,9 @@ from typing import Any
 from pydantic import Field
 
 from keepsight_tracking.entry import Entry, Options
+from keepsight_tracking.longterm.general import GeneralLookout
+from keepsight_tracking.longterm.presence import Thresholds
+from keepsight_tracking.longterm.verifier import Cues
 from keepsight_tracking.recipe import Recipe
 
 
@@ -25,12 +28,21 @@ def osvos(options: OsvosOptions) -> Recipe[Any]:
     return OneShotSegmenter(options.views, options.steps)
 
 
+def lookout(options: Options) -> GeneralLookout:
+    """A mask's box changes with the pose, so its colours say more than its structure."""
+    return GeneralLookout(
+        thresholds=Thresholds(drop=0.18, keep=0.3, learn=0.38, regain=0.55, certain=0.75),
+        weights=Cues(structure=0.2, colour=1.0, score=1.0),
+    )
+
+
 ENTRY = Entry(
     summary="Segmentation by a head on a pretrained network's features, trained on the first mask. Returns a mask.",
     citation="Caelles et al. 2017",
     choose_when="You have the first frame's mask, and need masks at video rate on a CPU",
     options=OsvosOptions,
     recipe=osvos,
+    lookout=lookout,
     abilities=("position", "scale", "aspect", "mask"),
     cost_ms=22.0,
     deep=True,
