@@ -11,7 +11,6 @@ from keepsight_tracking.frame import Frame
 from keepsight_tracking.mark import Mark, placed_mark
 from keepsight_tracking.result import Result
 from keepsight_tracking.snapshot import codec
-from keepsight_tracking.snapshot.container import damaged
 from keepsight_tracking.track import Track
 
 
@@ -52,9 +51,7 @@ def create(name: str | None = None, **options: Any) -> Tracker:
 
 def restore(data: bytes) -> Tracker:
     """A tracker that continues from a snapshot: bit for bit on the same release and kind of CPU."""
-    method, tracks = codec.decode(data)
-    if len(tracks) > 1:
-        raise damaged("it holds several targets, so it needs Scene.restore")
+    method, tracks = codec.decode(data, one_target=True)
     return Tracker(method, next(iter(tracks.values()), None))
 
 

@@ -63,12 +63,14 @@ def encode(method: Method, tracks: Mapping[str, Track]) -> list[bytes]:
     return pack(body, arrays)
 
 
-def decode(data: bytes) -> tuple[Method, dict[str, Track]]:
+def decode(data: bytes, one_target: bool = False) -> tuple[Method, dict[str, Track]]:
     stored, arrays = unpack(data)
     try:
         body = msgspec.convert(stored, _Body)
     except msgspec.ValidationError as error:
         raise damaged(str(error)) from None
+    if one_target and len(body.tracks) > 1:  # Refused before the tracks are started, which takes time and memory.
+        raise damaged("it holds several targets, so it needs Scene.restore")
     known = catalogue.entry(body.tracker).options.model_fields
     method = catalogue.resolve(body.tracker, {key: value for key, value in body.options.items() if key in known})
     exact = body.revision == method.revision
