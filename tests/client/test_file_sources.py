@@ -74,6 +74,11 @@ def test_turned_video_matches_what_ffmpeg_shows(clip, tmp_path, degrees, mirrore
     assert np.abs(pixels.ravel().astype(int) - shown).mean() < 1.5
 
 
+def test_a_title_that_is_not_utf_8_is_no_obstacle(clip, tmp_path):
+    ffmpeg("-i", clip, "-c", "copy", "-metadata", "title=caf\udce9", tmp_path / "titled.mkv")
+    assert len(VideoFile(tmp_path / "titled.mkv")) == 60
+
+
 def test_a_video_cut_short_gives_its_good_frames_and_a_warning(clip, tmp_path, caplog):
     cut = tmp_path / "cut.mp4"
     ffmpeg("-i", clip, "-c", "copy", "-movflags", "faststart", cut)

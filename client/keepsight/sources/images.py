@@ -59,7 +59,7 @@ def _is_wide(image: ImageFile.ImageFile) -> bool:
 
 def _wide_colours(data: bytes) -> np.ndarray:
     """Pillow keeps only the top eight of a colour's sixteen bits."""
-    with av.open(io.BytesIO(data), "r") as container:
+    with av.open(io.BytesIO(data), "r", metadata_errors="replace") as container:
         for frame in container.decode(video=0):
             return frame.to_ndarray(format="rgb48le")[..., ::-1].copy()
     raise ValueError("no picture")

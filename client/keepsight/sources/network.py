@@ -53,7 +53,9 @@ class NetworkCamera:
         while True:
             fault = "the stream ended"
             try:
-                with av.open(self._url, options=FFMPEG_OPTIONS, timeout=self.timeout_s) as container:
+                with av.open(
+                    self._url, options=FFMPEG_OPTIONS, timeout=self.timeout_s, metadata_errors="replace"
+                ) as container:
                     yield from _connection(container, relay, numbers, clock)
                     if container.duration and container.format.name != "mpjpeg":
                         return  # A recording, which has an end.
