@@ -80,4 +80,4 @@ def _coding_units(frame: bytes) -> int:
     height, width, channels = struct.unpack_from(">HHB", frame, 1)
     sampling = frame[7::3] if channels > 1 else b"\x11"
     across, down = max(both >> 4 for both in sampling), max(both & 15 for both in sampling)
-    return math.ceil(width / (8 * across)) * math.ceil(height / (8 * down))
+    return int(math.ceil(width / (8 * across)) * math.ceil(height / (8 * down)))

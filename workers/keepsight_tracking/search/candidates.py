@@ -1,7 +1,7 @@
 """The scored-candidates loop: a motion model proposes poses, an appearance model scores them, and the best wins."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from keepsight_tracking.arrays import Floats
@@ -42,8 +42,8 @@ class Appearance(Protocol[A]):
 
 @dataclass
 class CandidateState(Generic[A]):
+    appearance: A
     motion: Floats = up_to(lambda _: POSE_LIMITS, lowest=-POSE_LIMITS)
-    appearance: A = field()
 
 
 class Scored(NamedTuple):
@@ -64,7 +64,7 @@ class CandidateSearch(Generic[A]):
         return self.motion.spread.reach
 
     def start(self, frame: Frame, mark: Mark, tick: Tick) -> CandidateState[A]:
-        return CandidateState(self.motion.start(), self.appearance.start(frame, mark.box, tick))
+        return CandidateState(self.appearance.start(frame, mark.box, tick), self.motion.start())
 
     def locate(self, state: CandidateState[A], frame: Frame, around: Box, tick: Tick) -> Estimate:
         poses = self.motion.propose(state.motion, tick)

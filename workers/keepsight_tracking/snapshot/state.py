@@ -35,7 +35,7 @@ def rebuild(fresh: Any, stored: Any, arrays: Arrays) -> Any:
     if isinstance(fresh, tuple | list):
         _require(isinstance(stored, list) and len(stored) == len(fresh))
         items = (rebuild(*pair, arrays) for pair in zip(fresh, stored, strict=True))
-        rebuilt = getattr(fresh, "_make", type(fresh))(items)
+        rebuilt: Any = getattr(fresh, "_make", type(fresh))(items)
         if isinstance(fresh, Box) and fresh.area > 0 and min(rebuilt.width, rebuilt.height) <= 0:
             raise damaged("a box has no area")
         return rebuilt
