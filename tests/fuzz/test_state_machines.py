@@ -44,6 +44,9 @@ class StreamMachine(RuleBasedStateMachine):
         super().__init__()
         self.runner, self.faults = asyncio.Runner(), BufferingHandler(1000)
         self.faults.setLevel(logging.ERROR)
+        # asyncio's own log would also hold what other tests left to the garbage collector.
+        self.faults.addFilter(lambda entry: entry.name != "asyncio")
+        self.runner.get_loop().set_exception_handler(self.note_fault)
         logging.getLogger().addHandler(self.faults)
         self.sent, self.checked, self.connections = {}, 0, []
         self.reconnected = self.killed = self.under_suspicion = self.inexact = False
@@ -126,6 +129,10 @@ class StreamMachine(RuleBasedStateMachine):
         if not (self.killed and self.reconnected):
             _, facts, _ = self.runner.run(self.cluster.gateways[1].router.open(Inspect(self.record.id), Inspected))
             assert facts.counters.results == self.undisturbed.progress.counters.results
+
+    def note_fault(self, loop, context):
+        if not loop.is_closed():
+            logging.getLogger(__name__).error("%s", context)
 
     def connect(self, gateway, resume_from):
         connection = Connection()
