@@ -69,11 +69,11 @@ def recall(model: Any, image: Tensor, memories: Tensor, pointers: Tensor, positi
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, scaling: float) -> Tensor:
-    """PyTorch's fused attention gains nothing from a CPU's bfloat16 units, where two products are 3 times as fast."""
+    """PyTorch's fused attention gains nothing from a CPU's bfloat16 units, where two plain products are far faster."""
     if query.is_cuda:
         shape = (*query.shape[:-1], value.shape[-1])
-        heads = (part if part.ndim == 4 else part[:, None] for part in (query, key, value))
-        return scaled_dot_product_attention(*heads, scale=scaling).reshape(shape)
+        query, key, value = (part if part.ndim == 4 else part[:, None] for part in (query, key, value))
+        return scaled_dot_product_attention(query, key, value, scale=scaling).reshape(shape)
     return ((query * scaling) @ key.mT).softmax(-1) @ value
 
 

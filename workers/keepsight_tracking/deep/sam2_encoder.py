@@ -35,7 +35,7 @@ class Encoder:
 
 
 class _WindowAttention(nn.Module):
-    """The library's layer also works out a table of weights that it never uses, which is a tenth of a step."""
+    """The library's layer also works out a table of weights that it never uses."""
 
     def __init__(self, layer: Any) -> None:
         super().__init__()

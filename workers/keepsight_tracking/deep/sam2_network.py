@@ -137,7 +137,7 @@ class Network:
         )
         parts = (logits, qualities, model.object_pointer_proj(tokens), presence.float().sigmoid())
         arrays = (part[:, 0].float().cpu().numpy() for part in parts)
-        return [Masks(*one, float(there[0])) for *one, there in zip(*arrays, strict=True)]
+        return [Masks(maps, ious, own, float(there[0])) for maps, ious, own, there in zip(*arrays, strict=True)]
 
     def _prompt(self, points: Sequence[tuple[float, float]], labels: list[int]) -> Tensor:
         encoder = self._model.prompt_encoder

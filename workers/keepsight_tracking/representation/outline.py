@@ -5,7 +5,7 @@ from typing import cast
 import cv2
 import numpy as np
 
-from keepsight_tracking.arrays import Floats
+from keepsight_tracking.arrays import Floats, Ints
 from keepsight_tracking.box import Box
 from keepsight_tracking.mark import Mask
 
@@ -40,6 +40,6 @@ def outline(logits: Floats, view: Box, expected: Box) -> Mask | None:
     kept = np.zeros(count, np.bool_)
     for number, piece in pieces.items():
         kept[number] = piece.within(near).area > 0 or piece.within(expected).area > piece.area / 2
-    cells = kept[labels]
+    cells = kept[cast(Ints, labels)]
     x, y, width, height = cv2.boundingRect(cells.view(np.uint8))
     return Mask(placed(x, y, width, height), cells[y : y + height, x : x + width].copy())

@@ -35,7 +35,7 @@ ENTRY = Entry(
     recipe=_recipe,
     lookout=lambda options: ScoutedLookout(_LEVELS),
     abilities=("position", "scale", "aspect", "mask"),
-    cost_ms=300,
+    cost_ms=280,
     term="LT1",
     deep=True,
 )
