@@ -20,9 +20,11 @@ from keepsight_tracking.models.fourier import gaussian_label, invert, transform
 from keepsight_tracking.models.perceptron import Perceptron, hardest
 from keepsight_tracking.motion.box_samples import Examples
 from keepsight_tracking.motion.poses import Spread
+from keepsight_tracking.recipe import Estimate
 from keepsight_tracking.representation.region_pooling import integrate, pool
+from keepsight_tracking.search.cautious import CautiousSearch
 from keepsight_tracking.search.cell_grid import find_peak
-from keepsight_tracking.search.dense import Lesson, Sample
+from keepsight_tracking.search.dense import DenseSearch, Lesson, Sample
 from tests.support.scenes import backdrop, sprite
 
 pytestmark = pytest.mark.xdist_group("deep")
@@ -77,6 +79,13 @@ def test_bands_of_any_resolution_peak_at_the_same_place(rng, weights):
     model = bank.start(Lesson(sample, gaussian_label(32, 16.0, 16.0, 1.0), (16.0, 16.0), (12.0, 12.0)))
     peak = find_peak(bank.respond(model, transform(np.roll(grids, (-3, 5), axis=(1, 2)))))
     assert peak == pytest.approx((21, 13, 1), abs=0.2)
+
+
+@pytest.mark.parametrize(("peak", "share"), [(0.9, 1), (0.4, 0.25), (0, 0)])
+def test_a_weak_peak_moves_the_box_but_hardly_resizes_it(monkeypatch, peak, share):
+    monkeypatch.setattr(DenseSearch, "locate", lambda *_: Estimate(Box.around(30, 20, 5, 10), peak))
+    box = CautiousSearch(None, None, None, sure=0.8).locate(None, None, Box(0, 0, 10, 20), None).box
+    assert box == pytest.approx(Box.around(30, 20, 10 / 2**share, 20 / 2**share))
 
 
 def test_pooling_is_the_mean_over_each_bin_of_an_enlarged_map(rng):

@@ -10,14 +10,14 @@ from keepsight_tracking.models.factorised_filter import FactorisedFilter
 from keepsight_tracking.models.filter_bank import Band, FilterBank
 from keepsight_tracking.models.scale_filter import ScaleFilter
 from keepsight_tracking.representation.colour_names import NamedColourCells
+from keepsight_tracking.search.cautious import CautiousSearch
 from keepsight_tracking.search.cell_grid import Grid
-from keepsight_tracking.search.dense import DenseSearch
 from keepsight_tracking.trackers.filters.eco import EcoOptions
 
 _DEPTH = 32
 
 
-def deepdcf(options: EcoOptions) -> DenseSearch:
+def deepdcf(options: EcoOptions) -> CautiousSearch:
     """`eco`'s filter on two stages of ResNet-18 and on HOG with colour names, each at its own resolution.
 
     The published ECO (Danelljan et al. 2017) uses VGG-M and fits all resolutions to one label. As in HCF (Ma et al.
@@ -26,15 +26,15 @@ def deepdcf(options: EcoOptions) -> DenseSearch:
     """
     from keepsight_tracking.deep.deep_cells import DeepCells, Stages
 
-    shallow = FactorisedFilter(components=options.components, train_every=options.train_every)
-    middle = replace(shallow, channels=16, rounds=0, edge=0.005)
-    deep = replace(shallow, channels=_DEPTH, rounds=0, edge=0.002)
+    shallow = FactorisedFilter(components=options.components, train_every=options.train_every, edge=0.005)
+    middle = replace(shallow, channels=16, rounds=0, edge=0.002)
+    deep = replace(shallow, channels=_DEPTH, rounds=0, edge=0.0005)
     bands = (
-        Band(middle, (0, _DEPTH), cells=20, sigma=0.12, weight=0.3),
+        Band(middle, (0, _DEPTH), cells=24, sigma=0.12, weight=0.3),
         Band(deep, (_DEPTH, 2 * _DEPTH), cells=12, sigma=0.2, weight=0.35),
-        Band(shallow, (2 * _DEPTH, None), cells=36, sigma=0.08, weight=0.35),
+        Band(shallow, (2 * _DEPTH, None), cells=34, sigma=0.08, weight=0.35),
     )
-    return DenseSearch(
+    return CautiousSearch(
         grid=Grid(cells=48, padding=4.0),
         features=DeepCells(Stages((2, 3), _DEPTH), NamedColourCells()),
         filter=FilterBank(bands),

@@ -39,11 +39,11 @@ def lookout(options: Options) -> GeneralLookout:
 ENTRY = Entry(
     summary="Segmentation by a head on a pretrained network's features, trained on the first mask. Returns a mask.",
     citation="Caelles et al. 2017",
-    choose_when="You have the first frame's mask, and need masks at video rate on a CPU",
+    choose_when="You have the first frame's mask, and need masks cheaply on a CPU",
     options=OsvosOptions,
     recipe=osvos,
     lookout=lookout,
     abilities=("position", "scale", "aspect", "mask"),
-    cost_ms=22.0,
+    cost_ms=33.0,
     deep=True,
 )
