@@ -72,11 +72,11 @@ def probability(logits: Floats) -> Floats:
 
 def hardest(network: Perceptron, negatives: Floats, count: int) -> Floats:
     """The negatives that the network likes best."""
-    return negatives[np.argsort(-network.logits(negatives), kind="stable")[:count]]
+    return negatives.take(np.argsort(-network.logits(negatives), kind="stable")[:count], axis=0)
 
 
 def dropout(samples: Floats, share: float, rng: np.random.Generator, places: int = 1) -> Floats:
     """Zero that share of each row's channels, alike at all its `places`, and scale the rest to keep the mean."""
     grouped = samples.reshape(len(samples), places, -1)
     kept = rng.random(grouped[:, :1].shape, np.float32) >= share
-    return (grouped * (kept / np.float32(1 - share))).reshape(samples.shape)
+    return np.asarray(grouped * (kept / np.float32(1 - share)), np.float32).reshape(samples.shape)

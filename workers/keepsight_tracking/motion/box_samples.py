@@ -1,6 +1,7 @@
 """Boxes drawn about another, as candidates or as examples of a given overlap. Each is a row x, y, width, height."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -19,9 +20,11 @@ def scatter(box: Box, spread: Spread, count: int, rng: np.random.Generator) -> F
 
 def overlaps(boxes: Floats, box: Box) -> Floats:
     """Each row's intersection over union with `box`."""
-    ends = np.minimum(boxes[:, :2] + boxes[:, 2:], (box.x + box.width, box.y + box.height))
-    common = np.maximum(ends - np.maximum(boxes[:, :2], box[:2]), 0).prod(axis=1)
-    return np.asarray(common / (boxes[:, 2:].prod(axis=1) + box.area - common), np.float32)
+    x, y, width, height = boxes.T
+    across = np.minimum(x + width, box.x + box.width) - np.maximum(x, box.x)
+    down = np.minimum(y + height, box.y + box.height) - np.maximum(y, box.y)
+    common = np.maximum(across, 0) * np.maximum(down, 0)
+    return cast(Floats, common / (width * height + box.area - common))
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from keepsight_tracking.arrays import Floats, Pixels
 from keepsight_tracking.box import Box
 from keepsight_tracking.frame import Frame
+from keepsight_tracking.motion.box_samples import overlaps
 from keepsight_tracking.motion.poses import affine_maps
 from keepsight_tracking.representation.patches import PatchGrid, pack_neighbours
 
@@ -31,11 +32,7 @@ class Windows(NamedTuple):
 
     def overlaps(self, box: Box) -> Floats:
         """The intersection over union of each window with `box`."""
-        x, y, width, height = self.boxes.T
-        across = np.minimum(x + width, box.x + box.width) - np.maximum(x, box.x)
-        down = np.minimum(y + height, box.y + box.height) - np.maximum(y, box.y)
-        common = np.maximum(across, 0) * np.maximum(down, 0)
-        return cast(Floats, common / (width * height + box.area - common))
+        return overlaps(self.boxes, box)
 
 
 @dataclass(frozen=True)

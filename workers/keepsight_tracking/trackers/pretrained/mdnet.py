@@ -47,7 +47,7 @@ ENTRY = Entry(
     recipe=mdnet,
     lookout=lookout,
     abilities=("position", "scale", "aspect"),
-    cost_ms=19.0,
+    cost_ms=17.0,
     term="ST1",
     deep=True,
 )
