@@ -117,3 +117,14 @@ def test_the_weights_and_a_snapshot_are_small_and_the_snapshot_names_them():
     assert sum(file.stat().st_size for file in WEIGHTS.iterdir()) < 5_000_000
     assert len(tracker.snapshot()) < 512_000
     assert digest().encode() in tracker.snapshot()
+
+
+@pytest.mark.parametrize("step_deg", [-18, 18])
+def test_a_thin_target_is_followed_through_a_quick_quarter_turn(step_deg):
+    layer = np.zeros((360, 640, 4), np.uint8)
+    layer[170:190, 270:370] = cv2.cvtColor(cv2.resize(THING, (100, 20)), cv2.COLOR_BGR2BGRA)
+    turns = (cv2.getRotationMatrix2D((319.5, 179.5), step_deg * min(max(n - 5, 0), 5), 1) for n in range(25))
+    layers = (cv2.warpAffine(layer, turn, (640, 360)) for turn in turns)
+    pictures = (np.where(turned[..., 3:] > 127, turned[..., :3], GROUND) for turned in layers)
+    last = track(pictures, (270, 170, 100, 20))[-1].box
+    assert last and last.iou(Box(310, 130, 20, 100)) > 0.5

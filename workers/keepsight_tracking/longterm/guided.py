@@ -97,17 +97,20 @@ class GuidedLookout:
             cues = cues._replace(suspicion=cues.suspicion * min(3 * far + 4 * cues.shock, 1))
             return confidence(_evidence(self.held, cues, far, 0, cues.shock > 0 and has_cut(memory.view, frame)))
         distance = min(box.distance(memory.place), box.distance(course.box))
-        far = _unlikely(distance / (memory.place.side * (1 + 0.1 * course.unseen)))
-        resized = abs(math.log(box.side / memory.place.side))
+        sigmas = distance / (memory.place.side * (1 + 0.1 * course.unseen))
+        far, resized = _unlikely(sigmas), abs(math.log(box.side / memory.place.side))
         held, lost = (_evidence(weights, cues, far, resized, memory.elsewhere) for weights in (self.held, self.lost))
-        return confidence(lost + (held - 1 - lost) * (1 - far) * math.exp(-course.unseen / _LENIENT_FRAMES))
+        # Soon after a loss, a find in the same place is likely the target, and one far from it a look-alike.
+        nearness = (held - 1 - lost) * (1 - far) - 1.5 * min(max(sigmas - 1, 0), 2)
+        return confidence(lost + nearness * math.exp(-course.unseen / _LENIENT_FRAMES))
 
     def propose(self, memory: Bearings, model: GuidedState, frame: Frame, course: Course) -> list[Box]:
         """Scans one tile, and keeps up with the look-alikes in it."""
         model.lookalikes.centres += memory.shift
         ranked = []
-        for sighting in siamese.scan(model.memory(course.unseen // 3), frame, _tile(memory, frame, course.unseen)):
-            cues = model.cues(sighting, course.number)
+        tile = _tile(memory, frame, course.unseen)
+        for sighting in siamese.scan(model.templates.memory(course.unseen // 3), frame, tile):
+            cues = model.cues(sighting, model.templates, course.number)
             if cues.score > 0.5 and (cues.suspicion > 0.4 or _out_of_reach(sighting.box, memory, frame, course)):
                 model.lookalikes.note(sighting, course.number)
             elif cues.score > 0.25:

@@ -5,6 +5,8 @@ from dataclasses import replace
 from keepsight_tracking.entry import Entry, Options
 from keepsight_tracking.longterm.guided import GuidedLookout
 from keepsight_tracking.models import siamese
+from keepsight_tracking.models.steady_filter import SteadyFilter
+from keepsight_tracking.representation.cells import HogCells
 from keepsight_tracking.search.cell_grid import Grid
 from keepsight_tracking.search.guided import GuidedSearch
 from keepsight_tracking.trackers.filters.dcf import dcf
@@ -13,7 +15,8 @@ from keepsight_tracking.trackers.filters.dcf import dcf
 def siam(options: Options) -> GuidedSearch:
     """The filter is smaller and lazier than `dcf`'s own, and leaves the box's shape to the network."""
     full = dcf(options)
-    return GuidedSearch(replace(full, grid=Grid(cells=32, padding=3.6), sizers=full.sizers[:1], learn_every=3))
+    small = replace(full, grid=Grid(cells=32, padding=3.6), features=HogCells(channels=8), sizers=full.sizers[:1])
+    return GuidedSearch(replace(small, filter=SteadyFilter(inertia=1.5), learn_every=3))
 
 
 ENTRY = Entry(
@@ -24,6 +27,6 @@ ENTRY = Entry(
     recipe=siam,
     lookout=lambda options: GuidedLookout(),
     abilities=("position", "scale", "aspect"),
-    cost_ms=1.5,
-    revision=f"1-{siamese.digest()}",
+    cost_ms=1.2,
+    revision=f"2-{siamese.digest()}",
 )
