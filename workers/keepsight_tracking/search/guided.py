@@ -27,6 +27,7 @@ _TURNS = (1, -1, 2, -2)  # in eighths of a circle
 _TURN_FRAMES = 8
 _UPRIGHT_EVERY = 6
 _ANCHOR_EVERY = 4
+_NOTHING_SCORE = 0.05
 _EARLY_SURVEYS = (2, 8, 14, 20)
 _SURVEY_EVERY = 50
 _SURVEY_COARSENESS = 1.5
@@ -130,6 +131,8 @@ class GuidedSearch:
 
     def learn(self, state: GuidedState, frame: Frame, estimate: Estimate, tick: Tick) -> None:
         (cues, filtered, (templates, sightings)), box, number = estimate.detail, estimate.box, tick.number
+        if filtered.detail is None:  # nothing was seen
+            return
         self.filter.learn(state.filter, frame, replace(filtered, box=box), tick)
         state.usual_peak += 0.1 * (cues.peak - state.usual_peak)
         if number in _EARLY_SURVEYS or number % _SURVEY_EVERY == 0:
@@ -170,6 +173,9 @@ class GuidedSearch:
         self, state: GuidedState, frame: Frame, around: Box, tick: Tick, look: Look, held: Estimate | None
     ) -> Estimate:
         """Choose among the network's sightings. `held` is the filter's answer, unless the target was lost."""
+        if held is None and look.sightings[0].score < _NOTHING_SCORE:  # most lost frames, so spare them the filter
+            nothing = Estimate(look.sightings[0].box, 0.0)
+            return replace(nothing, detail=Finding(Cues(0.0, 0.0, 0.0), nothing, look))
         near = 0.4 * around.side
 
         def filtered_at(sighting: Sighting) -> Estimate:
