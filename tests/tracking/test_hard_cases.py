@@ -128,3 +128,11 @@ def test_a_thin_target_is_followed_through_a_quick_quarter_turn(step_deg):
     pictures = (np.where(turned[..., 3:] > 127, turned[..., :3], GROUND) for turned in layers)
     last = track(pictures, (270, 170, 100, 20))[-1].box
     assert last and last.iou(Box(310, 130, 20, 100)) > 0.5
+
+
+def test_the_bare_method_outlives_a_restart_on_which_it_sees_nothing():
+    tracker = create("siam", long_term=False)
+    tracker.init(show((THING, HERE)), HERE)
+    tracker.track.course.number = 40  # as after a restart from the portable core
+    assert tracker.update(np.zeros_like(GROUND)).confidence < 0.05
+    assert tracker.update(show((THING, HERE))).status == "tracking"
