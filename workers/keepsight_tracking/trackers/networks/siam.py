@@ -27,6 +27,6 @@ ENTRY = Entry(
     recipe=siam,
     lookout=lambda options: GuidedLookout(),
     abilities=("position", "scale", "aspect"),
-    cost_ms=1.2,
+    cost_ms=1.3,
     revision=f"2-{siamese.digest()}",
 )
