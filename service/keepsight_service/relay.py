@@ -86,7 +86,8 @@ class WriterRelay(Relay):
         self._writer = attached.writer
         self._owed = set(attached.owed)
         self._next_frame = max(attached.next_frame, resume_from or 0)
-        self._log = FrameLog(self._settings.max_replay_bytes, attached.floor)
+        # Frames answered through an earlier gateway are not in this log, even if the worker has lost them.
+        self._log = FrameLog(self._settings.max_replay_bytes, max(attached.floor, resume_from or 0))
         self._crashes = 0
         self._client.listen(self._accept)
         return self._ready(self._next_frame, attached.owed)

@@ -181,3 +181,23 @@ def test_any_damage_to_a_checkpoint_is_named(data):
     with pytest.raises(KeepsightError) as refused:
         Session.restore(record(), msgspec.structs.replace(whole, **change))
     assert refused.value.code == "damaged_checkpoint"
+
+
+@pytest.mark.parametrize(
+    ("replayed", "resumed"), [(0, {"checkpoint_frame": 3}), (2, {"checkpoint_frame": 5}), (4, None)]
+)
+def test_a_gateway_that_dies_during_a_replay_leaves_no_silent_gap(replayed, resumed):
+    rig, frames = Rig(), messages("jpeg")
+    rig.send(*frames[:4])
+    rig.finish()
+    rig.save()
+    rig.send(*frames[4:8])
+    rig.finish()
+    rig.crash()
+    for _ in range(replayed):
+        rig.work()
+    rig.queue.clear()
+    rig.log = FrameLog(10**9, 8)
+    rig.session.expect_replay(None, resume_from=8)
+    rig.send(frames[8])
+    assert rig.finish()[-1].get("resumed") == resumed

@@ -70,7 +70,7 @@ class Seat:
         if call.writer is not None and call.writer < progress.writer:
             raise REPLACED.error
         self._unseat_writer(call.writer)
-        self.session.expect_replay(call.log_from)
+        self.session.expect_replay(call.log_from, call.resume_from)
         self.audience.writer = link
         missed: list[int] = []
         if call.resume_from is not None:

@@ -36,6 +36,7 @@ class Session:
         self._decoder = PictureDecoder(record.max_pixels, record.decode_reduction, progress.bit_depth)
         self.history = History(self._decoder)
         self._unproven: Resumed | None = None
+        self._replaying = False
 
     @classmethod
     def restore(cls, record: SessionRecord, checkpoint: Checkpoint | None) -> "Session":
@@ -48,7 +49,7 @@ class Session:
             raise damaged(error.message) from None
         if not progress.final:
             progress.counters.failovers += 1
-            session._unproven = Resumed(progress.floor - 1 if progress.floor else None)
+            session._unproven = session._here()
         return session
 
     @property
@@ -68,10 +69,18 @@ class Session:
         )
         return msgspec.msgpack.encode(progress), self.roll.scene.parts()
 
-    def expect_replay(self, log_from: int | None) -> None:
-        """A writer has come whose log is whole from that frame on. If it reaches the checkpoint, nothing was lost."""
-        if log_from is None or log_from > self.progress.floor:
-            self.progress.resumed = self.progress.resumed or self._unproven
+    def expect_replay(self, log_from: int | None, resume_from: int | None = None) -> None:
+        """A writer has come whose log is whole from that frame on. If it reaches the checkpoint, nothing was lost.
+
+        A replay ends only with a new frame: if its gateway dies first, the next writer may find a gap.
+        """
+        progress = self.progress
+        if log_from is not None and log_from <= progress.floor:
+            self._replaying |= self._unproven is not None
+        else:
+            cut_short = self._replaying and (resume_from is None or resume_from > progress.floor)
+            gap = self._here() if cut_short else self._unproven
+            progress.resumed, self._replaying = progress.resumed or gap, False
         self._unproven = None
 
     def process(self, job: Job, overtaken: bool = False) -> list[Answer]:
@@ -105,6 +114,9 @@ class Session:
         if shot := self.history.whole:
             shot.reply = _amended(shot.reply, name, None)
         yield
+
+    def _here(self) -> Resumed:
+        return Resumed(self.progress.floor - 1 if self.progress.floor else None)
 
     def _repeat(self, job: Job) -> list[Answer]:
         answers = []
@@ -169,6 +181,7 @@ class Session:
         if not job.feed.answered:
             result.resumed = self.progress.resumed or self._unproven
             self.progress.resumed = self._unproven = None
+            self._replaying = False
         reply = job.feed.reply or _to_json(result)
         pixels = frame.pixels if job.is_video else None
         self.history.add(Shot(job.frame, header, job.picture, job.thumbnail, reply, job.size_bytes, pixels))
