@@ -45,13 +45,11 @@ class Match(nn.Module):
         ]
 
     def forward(self, x: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        query = self.query(x)
-        batch, _, rows, columns = query.shape
-        asked = query.permute(0, 2, 3, 1).reshape(batch, -1, HEADS, HEAD_WIDTH).transpose(1, 2)
-        found = (asked @ keys).softmax(-1) @ values.transpose(2, 3)
-        found = found.transpose(1, 2).reshape(batch, rows, columns, _ATTENTION_WIDTH).permute(0, 3, 1, 2)
+        query = self.query(x).permute(0, 2, 3, 1)
+        asked = query.reshape(len(query), -1, HEADS, HEAD_WIDTH).transpose(1, 2)
+        found = ((asked @ keys).softmax(-1) @ values.transpose(2, 3)).transpose(1, 2).reshape_as(query)
         # The product lets a linear layer read how well the cell agrees with what it found.
-        mixed: Tensor = self.mix(x + self.merge(torch.cat([found, found * query], 1)))
+        mixed: Tensor = self.mix(x + self.merge(torch.cat([found, found * query], 3).permute(0, 3, 1, 2)))
         return mixed
 
 

@@ -13,4 +13,6 @@ def open_session(model: Path) -> Any:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
+    # These passes suit another form of quantised model. In ours they only copy nodes.
+    options.add_session_config_entry("session.disable_quant_qdq", "1")
     return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])

@@ -28,11 +28,9 @@ def hog(grey: Pixels) -> Floats:
     rows, columns = grey.shape[0] // CELL_PX, grey.shape[1] // CELL_PX
     count = grey.shape[2] if grey.ndim == 3 else 1
     whole = np.ascontiguousarray(grey[: rows * CELL_PX, : columns * CELL_PX]).reshape(rows * CELL_PX, -1)
-    votes, gains = _votes(whole, count), np.empty((4, rows * columns * count), np.float32)
-    _block_gains(votes, count, np.zeros((rows, (columns + 2) * count), np.float32), gains)
-    features = np.zeros((CHANNELS, rows * columns * count), np.float32)
-    _normalise(votes.reshape(18, -1), gains, features)
-    return features.reshape(CHANNELS, rows, columns, *grey.shape[2:])
+    features = np.zeros((CHANNELS + 2, rows * columns * count), np.float32)
+    _normalise(_votes(whole, count).reshape(18, -1), _block_mates(rows, columns, count), features)
+    return features[:CHANNELS].reshape(CHANNELS, rows, columns, *grey.shape[2:])
 
 
 def _votes(grey: Pixels, count: int) -> Floats:
@@ -100,32 +98,29 @@ def _direction(dx: np.float32, dy: np.float32) -> np.float32:
     return np.float32(18) - turn if (dy < 0) & (turn > 0) else turn
 
 
-@kernel
-def _block_gains(votes: Floats, count: int, energy: Floats, gains: Floats) -> None:
-    """The inverse norms of the four 2x2 blocks that hold each cell. `energy` is zeros, a cell wider on each side."""
-    turns, rows, line = votes.shape
-    for row in range(rows):
-        inside = energy[row, count:]
-        for turn in range(turns // 2):
-            one, opposite = votes[turn, row], votes[turn + turns // 2, row]
-            for x in range(line):
-                inside[x] += (one[x] + opposite[x]) * (one[x] + opposite[x])
-        for x in range(count):
-            energy[row, x], inside[line + x] = inside[x], inside[line - count + x]
-    for block in range(len(gains)):
-        for row in range(rows):
-            other, start = min(max(row + (block & 2) - 1, 0), rows - 1), (block & 1) * 2 * count
-            a, b, c, d = energy[row, count:], energy[row, start:], energy[other, count:], energy[other, start:]
-            out = gains[block, row * line :]
-            for x in range(line):
-                out[x] = np.float32(1) / math.sqrt(a[x] + b[x] + c[x] + d[x] + _NOISE_ENERGY)
+@lru_cache(maxsize=64)
+def _block_mates(rows: int, columns: int, count: int) -> Places:
+    """For each of the four 2x2 blocks that hold a cell, its three other cells. At an edge, cells are repeated."""
+    cells = np.arange(rows * columns * count, dtype=np.uint32).reshape(rows, columns, count)
+    padded = np.pad(cells, ((1, 1), (1, 1), (0, 0)), "edge")
+    corners = [((1, left), (top, 1), (top, left)) for top in (0, 2) for left in (0, 2)]
+    return np.array([[padded[y : y + rows, x : x + columns].ravel() for y, x in mates] for mates in corners])
 
 
 @kernel
-def _normalise(votes: Floats, gains: Floats, features: Floats) -> None:
-    half, cells = len(votes) // 2, votes.shape[1]
-    for block in range(len(gains)):
-        gain, energy = gains[block], features[3 * half + block]
+def _normalise(votes: Floats, mates: Places, features: Floats) -> None:
+    """`features` comes as zeros, with two more rows as room to work in."""
+    half, cells, power, gain = len(votes) // 2, votes.shape[1], features[CHANNELS], features[CHANNELS + 1]
+    for turn in range(half):
+        for x in range(cells):
+            both = votes[turn, x] + votes[turn + half, x]
+            power[x] += both * both
+    for block in range(len(mates)):
+        energy = features[3 * half + block]
+        for x in range(cells):
+            gain[x] = power[x] + power[mates[block, 0, x]] + power[mates[block, 1, x]] + power[mates[block, 2, x]]
+        for x in range(cells):
+            gain[x] = np.float32(1) / math.sqrt(gain[x] + _NOISE_ENERGY)
         for turn in range(half):
             one, opposite = votes[turn], votes[turn + half]
             forward, backward, unsigned = features[turn], features[turn + half], features[turn + 2 * half]

@@ -27,18 +27,20 @@ CALM_BELIEF, CALM_MISS, FULL_LOOK_EVERY = 0.95, 0.15, 4
 class Schedule(NamedTuple):
     """When the network runs for a sure target.
 
-    It looks on every so many frames, and sooner if the keyframe's correlation falls below `least_match` or the target
-    has gone further than `travel`. It surveys so many frames after the start, and then now and again.
+    It looks on every so many frames, and sooner if the target has gone further than `travel` or the keyframe's
+    correlation is too low. `least_matches` are for the first frames after a look, and the last for all later ones.
+    It surveys so many frames after the start, and then now and again.
     """
 
     look_every: int
-    least_match: float
+    least_matches: tuple[float, ...]
     travel: float
     first_surveys: tuple[int, ...]
     survey_every: int
 
 
-_ALONE, _IN_A_CROWD = Schedule(8, 0.93, 0.6, (2, 8, 12, 16), 40), Schedule(16, 0.85, 1.2, (2, 16), 160)
+_ALONE = Schedule(8, (0.7, 0.87, 0.93), 0.6, (2, 8, 12, 16), 40)
+_IN_A_CROWD = Schedule(16, (0.7, 0.85), 1.2, (2, 16), 160)
 _CROWD_TARGETS = 8
 
 
@@ -46,8 +48,8 @@ def schedule(targets: int) -> Schedule:
     return _IN_A_CROWD if targets >= _CROWD_TARGETS else _ALONE
 
 
-KEYFRAME_IN_PLACE, KEYFRAME_FAILURES = 0.75, 2
-"""The correlation that rules out a cut or a jolt. After so many misses in a row, keyframes are kept only rarely."""
+KEYFRAME_FAILURES = 2
+"""After so many keyframes in a row that matched no frame, they are kept only rarely."""
 KEYFRAME_GRIP = 0.3
 """How well the first view must fix both axes."""
 KEYFRAME_RESIZE = 0.5

@@ -13,13 +13,13 @@ def keep_keyframe(state: SiamState, frame: Frame, estimate: Estimate, number: in
     failures = state.keyframe.failures
     useful = failures < constants.KEYFRAME_FAILURES or number % constants.schedule(frame.targets).look_every == 0
     fixed = min(state.anchor.grip) > constants.KEYFRAME_GRIP and not state.entering
-    if useful and fixed and state.belief > constants.CALM_BELIEF:
+    if useful and fixed and state.belief > constants.SURE:
         view = Anchor.of(frame, estimate.box)
         state.keyframe = Keyframe(view, estimate.box, estimate.confidence or 0.0, number, failures)
 
 
 def propagate(state: SiamState, frame: Frame, tick: Tick) -> Estimate | None:
-    """None where the network must look. The keyframe's `matched` then says whether the target was about in place."""
+    """None where the network must look. A keyframe that has `missed` on this frame hints at a cut or a jolt."""
     keyframe, schedule = state.keyframe, constants.schedule(frame.targets)
     if keyframe.followed != tick.number - 1 or tick.number % schedule.look_every == 0:
         return None
@@ -27,11 +27,11 @@ def propagate(state: SiamState, frame: Frame, tick: Tick) -> Estimate | None:
     if is_survey_due(state, frame, tick.number) or state.lookalikes.overlap(expected.grown(constants.CLEARANCE)):
         return None
     aligned, match = keyframe.view.align(frame, expected)
-    if match < constants.KEYFRAME_IN_PLACE:
-        keyframe.failures += 1
+    if match < schedule.least_matches[0]:
+        keyframe.failures, keyframe.missed = keyframe.failures + 1, tick.number
         return None
-    keyframe.failures, keyframe.matched = 0, tick.number
-    if match < schedule.least_match or aligned.distance(keyframe.box) > schedule.travel * aligned.side:
+    keyframe.failures, least_match = 0, schedule.least_matches[: state.skipped + 1][-1]
+    if match < least_match or aligned.distance(keyframe.box) > schedule.travel * aligned.side:
         return None
     keyframe.followed, box = tick.number, expected.towards(aligned, 1, constants.KEYFRAME_RESIZE)
     state.lookalikes.advance(None)

@@ -1,20 +1,19 @@
 """The objects that the network's cells point to."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from keepsight_tracking.arrays import Floats
+from keepsight_tracking.arrays import Floats, Ints
 from keepsight_tracking.box import Box
-from keepsight_tracking.kernel import kernel
 from keepsight_tracking.siam.constants import LEAST_SCORE, MOST_PROPOSALS
 from keepsight_tracking.siam.geometry import STRIDE_PX, TARGET_PX
 from keepsight_tracking.siam.network import Features, Template
 
 _SAME_OBJECT_IOU = 0.4
-_NOWHERE = (-1.0, -1.0)
-_TAKEN = -100.0
+_MOST_CELLS, _FAINT = 40, 1.5  # a cell that scores so far under any group's best would hardly count in its mean
 
 
 class Proposal(NamedTuple):
@@ -30,138 +29,125 @@ class Proposal(NamedTuple):
     probed: bool = False
 
 
+class _Cell(NamedTuple):
+    """What the network says at one place of its grid: a box by its centre, in the crop's pixels, as in a `Proposal`."""
+
+    at: int
+    x: float
+    y: float
+    width: float
+    height: float
+    score: float
+    quality: float
+
+
+_Group = list[tuple[_Cell, float]]
+"""The cells that show one object, each with its share."""
+
+
 def propose(seen: Features, template: Template, probe: Box | None = None, alike: float = 1.0) -> list[Proposal]:
     """The few objects that match the template best, best first.
 
     The network scores only the likelier of two look-alikes, so the place whose identity is nearest the template's
     follows, if their cosine is above `alike`; then `probe`. Neither is added where there is already a proposal.
     """
-    region = seen.region
-    zoom = region.width / (seen.identities.shape[2] * STRIDE_PX)
-    at = _NOWHERE if probe is None else ((probe.centre[0] - region.x) / zoom, (probe.centre[1] - region.y) / zoom)
-    cosines = template.identity @ seen.corners
-    groups, identities, peaks = _group(template.match(seen), seen.identities, cosines, alike, *at)
-    found: list[Proposal] = []
-    for (x, y, width, height, score, quality), identity in zip(groups.tolist(), identities, strict=True):
-        probed = len(found) >= peaks
-        size = probe[2:] if probe and probed else (width * zoom, height * zoom)
-        found.append(
-            Proposal(Box.around(region.x + x * zoom, region.y + y * zoom, *size), score, quality, identity, probed)
-        )
+    region, grid = seen.region, template.match(seen)
+    side_px = grid.shape[2] * STRIDE_PX
+    zoom = region.width / side_px
+    found = [_mean(group, seen) for group in _peaks(grid)]
+    for place in (_most_alike(seen, template, alike, found, zoom), probe and probe.centre):
+        if place and not _is_proposed(found, *place, 0.3, zoom):
+            x, y = (place[0] - region.x) / zoom, (place[1] - region.y) / zoom
+            if 0 <= x < side_px and 0 <= y < side_px:
+                there = _mean(_cells_about(grid, x, y), seen)
+                found.append(there._replace(box=Box.around(*place, *(probe or there.box)[2:]), probed=True))
     return found
 
 
-def _group(
-    cells: Floats, looks: Floats, cosines: Floats, alike: float, probe_x: float, probe_y: float
-) -> tuple[Floats, Floats, int]:
-    """Group the cells by the object that their boxes show, and average each group.
-
-    Returns a row (centre x, centre y, width, height, score, quality) a group, the groups' identity vectors, and how
-    many of the groups are peaks. Kernels that neither allocate nor call each other compile in half the time.
-    """
-    rows, columns = cells.shape[1:]
-    each, free = np.empty((rows * columns, 6), np.float32), np.empty(rows * columns, np.float32)
-    groups = np.zeros((MOST_PROPOSALS + 2, 6), np.float32)
-    identities = np.zeros((MOST_PROPOSALS + 2, len(looks)), np.float32)
-    shares, found = np.empty_like(free), 0
-    _decode(cells, each, free)
-    while found < MOST_PROPOSALS and _take_best(each, free, LEAST_SCORE if found else _TAKEN, shares):
-        _average(each, looks, shares, groups[found], identities[found])
-        found += 1
-
-    peaks = found
-    for x, y in (_most_alike(cosines, rows - 1, columns - 1, alike, groups[:peaks]), (probe_x, probe_y)):
-        if 0 <= x < columns * STRIDE_PX and 0 <= y < rows * STRIDE_PX and not _is_proposed(groups[:found], x, y, 0.3):
-            _share_about(x / STRIDE_PX - 0.5, y / STRIDE_PX - 0.5, columns, shares)
-            _average(each, looks, shares, groups[found], identities[found])
-            groups[found, 0], groups[found, 1] = x, y
-            found += 1
-    return groups[:found], identities[:found], peaks
-
-
-@kernel
-def _decode(cells: Floats, each: Floats, scores: Floats) -> None:
-    columns = cells.shape[2]
-    for at in range(len(each)):
-        row, column = at // columns, at % columns
-        each[at, 0] = (column + 0.5 + cells[2, row, column]) * STRIDE_PX
-        each[at, 1] = (row + 0.5 + cells[3, row, column]) * STRIDE_PX
-        each[at, 2] = TARGET_PX * math.exp(min(max(cells[4, row, column], -3.5), 2.0))
-        each[at, 3] = TARGET_PX * math.exp(min(max(cells[5, row, column], -3.5), 2.0))
-        each[at, 4] = scores[at] = min(max(cells[0, row, column], -12.0), 12.0)
-        each[at, 5] = 1 / (1 + math.exp(-max(cells[1, row, column], -30.0)))
-
-
-@kernel
-def _take_best(each: Floats, free: Floats, least: float, shares: Floats) -> bool:
-    """Take the cells that show the same object as the best `free` one, unless that scores under `least`."""
-    seed = 0
-    for at in range(len(free)):
-        seed = at if free[at] > free[seed] else seed
-    if free[seed] < least:
-        return False
-    x, y, width, height = each[seed, 0], each[seed, 1], each[seed, 2], each[seed, 3]
-    for at in range(len(free)):
-        dx, dy, across, down = abs(each[at, 0] - x), abs(each[at, 1] - y), each[at, 2], each[at, 3]
-        common = max(min((across + width) / 2 - dx, min(across, width)), 0.0)
-        common *= max(min((down + height) / 2 - dy, min(down, height)), 0.0)
-        # A thin target's boxes may share a centre and yet barely overlap.
-        overlap = max(common / (across * down + width * height - common), 0.5 * (dx + dy < 0.6 * STRIDE_PX))
-        shares[at] = overlap * ((free[at] > _TAKEN) & (overlap > _SAME_OBJECT_IOU))
-        free[at] = _TAKEN if shares[at] else free[at]
-    return True
-
-
-@kernel
-def _share_about(column: float, row: float, columns: int, shares: Floats) -> None:
-    for at in range(len(shares)):
-        shares[at] = max(1 - abs(column - at % columns), 0.0) * max(1 - abs(row - at // columns), 0.0)
-
-
-@kernel
-def _most_alike(cosines: Floats, rows: int, columns: int, least: float, groups: Floats) -> tuple[float, float]:
-    """The highest peak of the corners' `cosines` that is outside the groups, if it is above `least`."""
-    best_x, best_y = _NOWHERE
-    for at in range(rows * columns):
-        if cosines[at] <= least:
-            continue
-        x = y = total = highest = 0.0
-        for row in range(max(at // columns - 1, 0), min(at // columns + 2, rows)):
-            for column in range(max(at % columns - 1, 0), min(at % columns + 2, columns)):
-                weight = math.exp(8.0 * (cosines[row * columns + column] - cosines[at]))
-                x, y, total, highest = x + weight * column, y + weight * row, total + weight, max(highest, weight)
-        x, y = (x / total + 1) * STRIDE_PX, (y / total + 1) * STRIDE_PX
-        if highest <= 1 and not _is_proposed(groups, x, y, 0.6):
-            best_x, best_y, least = x, y, float(cosines[at])
-    return best_x, best_y
-
-
-@kernel
-def _is_proposed(groups: Floats, x: float, y: float, reach: float) -> bool:
-    """Whether a point is within `reach` of a group's width and height from its centre."""
-    near = False
-    for at in range(len(groups)):
-        near |= (abs(x - groups[at, 0]) < reach * groups[at, 2] + 4) & (
-            abs(y - groups[at, 1]) < reach * groups[at, 3] + 4
+def _cells(grid: Floats, places: Ints) -> Iterator[_Cell]:
+    for at, values in zip(places.tolist(), grid.reshape(len(grid), -1).T[places].tolist(), strict=True):
+        (row, column), (score, quality, dx, dy, wider, taller) = divmod(at, grid.shape[2]), values
+        yield _Cell(
+            at,
+            (column + 0.5 + dx) * STRIDE_PX,
+            (row + 0.5 + dy) * STRIDE_PX,
+            TARGET_PX * math.exp(min(max(wider, -3.5), 2.0)),
+            TARGET_PX * math.exp(min(max(taller, -3.5), 2.0)),
+            min(max(score, -12.0), 12.0),
+            1 / (1 + math.exp(-max(quality, -30.0))),
         )
-    return near
 
 
-@kernel
-def _average(each: Floats, looks: Floats, shares: Floats, group: Floats, identity: Floats) -> None:
-    """A group's box is its cells' mean, weighted by their `shares` and their worth, and its score is their best."""
-    columns, total, score, length = looks.shape[2], 0.0, -12.0, 1e-60
-    for at in range(len(shares)):
-        if shares[at] > 0:
-            worth = each[at, 5] * shares[at] / (1 + math.exp(-each[at, 4]))
-            weight = worth * worth + 1e-30
-            total, score = total + weight, max(score, each[at, 4])
-            for value in range(len(group)):
-                group[value] += (each[at, value] - group[value]) * (weight / total)
-            for channel in range(len(looks)):
-                identity[channel] += math.sqrt(weight) * looks[channel, at // columns, at % columns]
-    group[4] = score
-    for channel in range(len(identity)):
-        length += np.float64(identity[channel]) * identity[channel]
-    for channel in range(len(identity)):
-        identity[channel] /= math.sqrt(length)
+def _peaks(grid: Floats) -> Iterator[_Group]:
+    """Each group is the cells whose boxes show the same object as the best cell that is still free."""
+    scores = grid[0].ravel()
+    ranked = scores.argsort()[: -_MOST_CELLS - 1 : -1]
+    free = list(_cells(grid, ranked[scores[ranked] > min(scores.item(ranked[0]), LEAST_SCORE) - _FAINT]))
+    for _ in range(MOST_PROPOSALS):
+        shares = [(cell, _overlap(cell, free[0])) for cell in free]
+        yield [(cell, share) for cell, share in shares if share > _SAME_OBJECT_IOU]
+        free = [cell for cell, share in shares if share <= _SAME_OBJECT_IOU]
+        if not free or free[0].score < LEAST_SCORE:
+            return
+
+
+def _overlap(one: _Cell, other: _Cell) -> float:
+    """Their boxes' IoU. A thin target's boxes may share a centre and yet barely overlap, which counts as a half."""
+    (_, x, y, width, height, _, _), (_, other_x, other_y, across, down, _, _) = one, other
+    dx, dy = abs(x - other_x), abs(y - other_y)
+    common = max(min((across + width) / 2 - dx, across, width), 0.0)
+    common *= max(min((down + height) / 2 - dy, down, height), 0.0)
+    return max(common / (across * down + width * height - common), 0.5 * (dx + dy < 0.6 * STRIDE_PX))
+
+
+def _cells_about(grid: Floats, x: float, y: float) -> _Group:
+    """The cells around a point of the crop, with their bilinear shares."""
+    side = grid.shape[2]
+    rows, columns = (
+        [(line, 1 - abs(place - line)) for line in range(math.floor(place), math.ceil(place) + 1) if 0 <= line < side]
+        for place in (y / STRIDE_PX - 0.5, x / STRIDE_PX - 0.5)
+    )
+    shares = {row * side + column: down * across for row, down in rows for column, across in columns}
+    return [(cell, shares[cell.at]) for cell in _cells(grid, np.array(list(shares)))]
+
+
+def _mean(group: _Group, seen: Features) -> Proposal:
+    """Cells count by their shares and their worth, and the score is their best."""
+    looks, region = seen.identities, seen.region
+    total = x = y = width = height = quality = 0.0
+    worths = np.zeros(looks[0].size, np.float32)
+    for cell, share in group:
+        worths[cell.at] = worth = cell.quality * share / (1 + math.exp(-cell.score)) + 1e-15
+        weight = worth * worth
+        total, x, y, quality = total + weight, x + weight * cell.x, y + weight * cell.y, quality + weight * cell.quality
+        width, height = width + weight * cell.width, height + weight * cell.height
+    identity, scale = looks.reshape(len(looks), -1).dot(worths), region.width / (looks.shape[2] * STRIDE_PX * total)
+    identity /= math.sqrt(identity.dot(identity)) + 1e-30
+    box = Box.around(region.x + x * scale, region.y + y * scale, width * scale, height * scale)
+    return Proposal(box, max(cell.score for cell, _ in group), quality / total, identity)
+
+
+def _most_alike(
+    seen: Features, template: Template, least: float, found: list[Proposal], zoom: float
+) -> tuple[float, float] | None:
+    """The highest peak of the corners' cosines with the template that is clear of those `found`, if above `least`."""
+    cosines, side, step = template.identity.dot(seen.corners), seen.identities.shape[2] - 1, STRIDE_PX * zoom
+    for at in sorted((cosines > least).nonzero()[0].tolist(), key=cosines.item, reverse=True):
+        row, column = divmod(at, side)
+        if _is_proposed(found, seen.region.x + (column + 1) * step, seen.region.y + (row + 1) * step, 0.6, zoom):
+            continue
+        top, left = max(row - 1, 0), max(column - 1, 0)
+        near = cosines.reshape(side, side)[top : row + 2, left : column + 2]
+        if near.max() <= cosines[at]:
+            weights = np.exp(8.0 * near)
+            down, across = (np.indices(near.shape) * weights).sum((1, 2)) / weights.sum()
+            return seen.region.x + (left + across + 1) * step, seen.region.y + (top + down + 1) * step
+    return None
+
+
+def _is_proposed(found: list[Proposal], x: float, y: float, reach: float, zoom: float) -> bool:
+    """Whether a point is within `reach` of a proposal's width and height from its centre."""
+    for (left, top, width, height), *_ in found:
+        if max(abs(x - left - width / 2) - reach * width, abs(y - top - height / 2) - reach * height) < 4 * zoom:
+            return True
+    return False

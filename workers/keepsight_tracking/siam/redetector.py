@@ -63,7 +63,7 @@ class SiamRedetector(Redetector[Changes]):
                 model.lookalikes.advance(None)
                 motion.drift((0.0, 0.0))
             return None
-        if model.keyframe.matched == tick.number and not trajectory.unseen:  # so there has been no cut or jolt
+        if _ignores_camera(model, frame, trajectory):
             model.lookalikes.advance(None)
             motion.predict(None, tick.elapsed)
             return motion.expected
@@ -120,6 +120,13 @@ class SiamRedetector(Redetector[Changes]):
                 ranked.append((proposal.score + 6 * likeness - 2 * rivalry.nearness, proposal.box))
         model.note_lookalikes(rivals)
         return [max(ranked)[1]] if ranked else []
+
+
+def _ignores_camera(model: SiamState, frame: Frame, trajectory: Trajectory) -> bool:
+    """A thumbnail needs the whole of a JPEG, so a calm target takes one only now and then, or on a hint of a jolt."""
+    is_due = trajectory.number % constants.schedule(frame.targets).look_every == 0
+    is_jolted = model.keyframe.missed == trajectory.number or trajectory.box != model.motion.last
+    return model.is_calm and not is_due and not is_jolted
 
 
 def _is_long_lost(memory: Changes, trajectory: Trajectory) -> bool:

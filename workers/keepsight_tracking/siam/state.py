@@ -43,8 +43,8 @@ class Usual:
 class Keyframe:
     """The target's `view` in `box`, at a look of the network's.
 
-    It has been `followed` as far as one frame number, and last `matched` roughly at another. `failures` counts the
-    keyframes in a row that did not.
+    It has been `followed` as far as one frame number, and last `missed` the target altogether at another.
+    `failures` counts the keyframes in a row that did.
     """
 
     view: Anchor
@@ -52,7 +52,7 @@ class Keyframe:
     confidence: float = 1.0
     followed: int = -1
     failures: int = 0
-    matched: int = -1
+    missed: int = -1
 
 
 @dataclass
