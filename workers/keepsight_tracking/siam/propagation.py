@@ -19,7 +19,7 @@ def keep_keyframe(state: SiamState, frame: Frame, estimate: Estimate, number: in
 
 
 def propagate(state: SiamState, frame: Frame, tick: Tick) -> Estimate | None:
-    """None where the network must look. A keyframe that has `missed` on this frame hints at a cut or a jolt."""
+    """None where the network must look."""
     keyframe, schedule = state.keyframe, constants.schedule(frame.targets)
     if keyframe.followed != tick.number - 1 or tick.number % schedule.look_every == 0:
         return None
@@ -28,9 +28,10 @@ def propagate(state: SiamState, frame: Frame, tick: Tick) -> Estimate | None:
         return None
     aligned, match = keyframe.view.align(frame, expected)
     if match < schedule.least_matches[0]:
-        keyframe.failures, keyframe.missed = keyframe.failures + 1, tick.number
+        keyframe.failures += 1
         return None
-    keyframe.failures, least_match = 0, schedule.least_matches[: state.skipped + 1][-1]
+    is_rigid = state.usual.match > constants.ANCHOR_MATCH[1]  # so a poorer match means that something is beside it
+    keyframe.failures, least_match = 0, schedule.least_matches[: None if is_rigid else state.skipped + 1][-1]
     if match < least_match or aligned.distance(keyframe.box) > schedule.travel * aligned.side:
         return None
     keyframe.followed, box = tick.number, expected.towards(aligned, 1, constants.KEYFRAME_RESIZE)

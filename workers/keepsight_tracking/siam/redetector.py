@@ -123,10 +123,9 @@ class SiamRedetector(Redetector[Changes]):
 
 
 def _ignores_camera(model: SiamState, frame: Frame, trajectory: Trajectory) -> bool:
-    """A thumbnail needs the whole of a JPEG, so a calm target takes one only now and then, or on a hint of a jolt."""
-    is_due = trajectory.number % constants.schedule(frame.targets).look_every == 0
-    is_jolted = model.keyframe.missed == trajectory.number or trajectory.box != model.motion.last
-    return model.is_calm and not is_due and not is_jolted
+    """A thumbnail needs the whole of a JPEG, so a target that is surely held takes one only now and then."""
+    is_sure = not model.unseen and model.belief > constants.SURE and trajectory.box == model.motion.last
+    return is_sure and trajectory.number % constants.schedule(frame.targets).look_every > 0
 
 
 def _is_long_lost(memory: Changes, trajectory: Trajectory) -> bool:

@@ -43,8 +43,7 @@ class Usual:
 class Keyframe:
     """The target's `view` in `box`, at a look of the network's.
 
-    It has been `followed` as far as one frame number, and last `missed` the target altogether at another.
-    `failures` counts the keyframes in a row that did.
+    It has been `followed` as far as one frame number. `failures` counts the keyframes in a row that matched no frame.
     """
 
     view: Anchor
@@ -52,7 +51,6 @@ class Keyframe:
     confidence: float = 1.0
     followed: int = -1
     failures: int = 0
-    missed: int = -1
 
 
 @dataclass

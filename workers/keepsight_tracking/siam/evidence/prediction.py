@@ -55,15 +55,15 @@ class Motion:
     def ahead(self, elapsed: float) -> Box:
         """The best prediction that does without the camera's motion. It changes nothing."""
         best, frames = int(self.errors[:-1].argmin()), min(elapsed, _MOST_ELAPSED)
-        (x, y), (dx, dy) = self.last.centre, self.paces[best].tolist()
+        (x, y), (dx, dy) = self.places[best].tolist(), self.paces[best].tolist()
         return Box.around(x + dx * frames, y + dy * frames, self.last.width, self.last.height)
 
     def predict(self, camera_shift: Point | None, elapsed: float) -> None:
         """`camera_shift` is since it was last given. Until then, the model that needs it waits."""
         self.elapsed, self.waited = min(elapsed, _MOST_ELAPSED), self.waiting
+        self.expected, self.waiting = self.ahead(elapsed), self.waiting + 1
         self.places += self.paces * self.elapsed
         if camera_shift is None:
-            self.expected, self.waiting = self.ahead(elapsed), self.waiting + 1
             return
         self.places[-1] += camera_shift
         weights, self.waiting = (self.errors + _LEAST_ERROR**2) ** -2, 0
