@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
 from keepsight_tracking import Box, Frame, catalogue, create, restore
+from keepsight_tracking.motion import camera
 from keepsight_tracking.siam import constants, network, sweep
 from tests.support.scenes import backdrop, paste, sprite
 
@@ -44,6 +46,15 @@ def test_a_change_of_the_target_brings_a_look_on_that_very_frame(passes):
     assert not passes
     assert tracker.update(GROUND).confidence < 0.3
     assert passes
+
+
+def test_a_target_that_keeps_changing_needs_the_whole_picture_only_now_and_then(passes, monkeypatch):
+    tracker, views, thumbnail = started(sprite(1)), [], camera._thumbnail
+    monkeypatch.setattr(camera, "_thumbnail", lambda frame: views.append(frame) or thumbnail(frame))
+    for n in range(1, 65):
+        changed = cv2.addWeighted(sprite(1), 0.65, sprite(n + 1), 0.35, 0)
+        assert tracker.update(paste(GROUND, changed, HERE.moved(n, 0))).box.iou(HERE.moved(n, 0)) > 0.7
+    assert len(views) <= 12 and len(passes) > 2 * len(views)
 
 
 @pytest.mark.parametrize("seed", range(6))

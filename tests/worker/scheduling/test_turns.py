@@ -58,8 +58,8 @@ class Rig:
         while self.crowd.queue and len(self.updates) < 3:
             await asyncio.sleep(0)
 
-    async def _begun(self, name, targets):
-        terms = record(id=name, tracker="static", options={"long_term": False}, max_targets=64)
+    async def _begun(self, name, targets, **terms):
+        terms = record(id=name, tracker="static", options={"long_term": False}, max_targets=64, **terms)
         await self.registry.create(Create(terms, [Target(box=BOX)] * targets, 0))
         runner = self.registry.runners[name]
         self.feed(runner)
@@ -124,6 +124,18 @@ async def test_a_frame_suspected_of_a_crash_shares_no_time_with_another(rig):
     rig.feed(rig.light)
     await until(lambda: len(rig.replies) == 2)
     assert rig.replies == [(CROWD, CROWD), (1, CROWD + 1)]
+
+
+@pytest.mark.parametrize(("mode", "dropped"), [("live", 4), ("every_frame", 0)])
+async def test_a_live_stream_in_the_background_drops_old_frames_without_waiting_for_a_turn(rig, mode, dropped):
+    runner, caller = await rig._begun("late", 1, mode=mode), Mock()
+    runner.background, rig.now_s = True, 1e9  # past each arrival, which is stamped by the real clock
+    for _ in range(5):
+        runner.submit(caller, memoryview(clip(1)[0]))
+    assert caller.send.call_count == dropped and not rig.updates
+    await until(lambda: not runner.queue)
+    kinds = [json.loads(call.args[1])["type"] for call in caller.send.call_args_list]
+    assert kinds == ["dropped"] * dropped + ["result"] * (5 - dropped)
 
 
 async def test_long_steps_leave_the_event_loop_until_they_are_short_again(rig):

@@ -201,7 +201,19 @@ class SessionRunner(SteppedTask):
         self._expects_long_step |= self.dormant and (job.size_bytes > MIB or self.session.packets.resting)
         self.active_at, self.dormant = time.monotonic(), False
         self.demand.arrived(self.active_at, job.header.timestamp)
+        # Its turn may be long in coming, and newer frames would meanwhile back up in the gateway.
+        while self.background and self._next_is_dropped():
+            self._step()
         self.wake()
+
+    def _next_is_dropped(self) -> bool:
+        """Whether the next work is only to say that a picture was dropped."""
+        if not self.runnable or self.half_done or self._commands:
+            return False
+        job = self.queue[0][0]
+        if job.is_video or job.feed.answered or job.feed.suspect or not self.session.may_drop(job.header):
+            return False
+        return self._overtaking.gives_way(job, time.perf_counter())
 
     def _announces(self) -> bool:
         """If the next frame may end the process, its gateway must have heard so first."""

@@ -117,11 +117,15 @@ class SteppedTask(Schedulable):
         while self._can_step:
             if not self._work and self._announces():
                 return True
-            work = self._begun()
-            work.advance()
-            if not self._stepped(work):
+            if not self._step():
                 break
         return False
+
+    def _step(self) -> bool:
+        """On the event loop. Returns whether the turn goes on."""
+        work = self._begun()
+        work.advance()
+        return self._stepped(work)
 
     async def _turn_in(self, pool: InferencePool) -> None:
         """The work is chosen only once there is a thread for it, so that a live stream's newest frame wins."""

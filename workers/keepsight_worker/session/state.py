@@ -87,6 +87,9 @@ class Session:
         if self.packets.rest(at_any_cost=not has_writer):
             self.grant.release()
 
+    def may_drop(self, header: FrameHeader) -> bool:
+        return self.record.mode == "live" and not (self.targets.changed_by(header) or header.gap)
+
     def process(self, job: FrameJob, overtaken: bool = False) -> list[FrameAnswer]:
         """The answers that `job` brings: its own, except that video's come late. `overtaken`: a newer frame waits."""
         return finish(self.steps(job, overtaken))
@@ -184,10 +187,9 @@ class Session:
                     self.gaps.lost(job.frame)
             self._note(job, before, job.feed.reply)
             return []
-        changes_targets = self.targets.changed_by(header) or header.gap
         if isinstance(source, KeepsightError):
             answer = _failure(job, source)
-        elif source is None or (overtaken and self.record.mode == "live" and not changes_targets):
+        elif source is None or (overtaken and self.may_drop(header)):
             answer = FrameAnswer(job, "dropped", _to_json(Dropped(job.frame, header.timestamp, header.label)))
         else:
             answer = yield from self._tracked(job, source)
