@@ -69,7 +69,8 @@ def test_the_prediction_learns_a_steady_pace_under_a_still_or_shaken_camera(shak
     for _ in range(30):
         shift = tuple(rng.normal(0, 6 * shaken, 2))
         box = box.moved(3 + shift[0], -1 + shift[1])
-        motion.predict(shift, 1.0)
+        motion.predict(1.0)
+        motion.see_camera(shift)
         miss = motion.expected.distance(box)
         motion.correct(box, contested=False)
     assert miss < 0.3
@@ -78,12 +79,12 @@ def test_the_prediction_learns_a_steady_pace_under_a_still_or_shaken_camera(shak
 def test_a_lookalike_holds_the_object_on_its_path_and_no_other():
     target, lookalikes = Box(0, 100, 20, 20), Lookalikes.none(LOOKS[0])
     for number in range(5):
-        lookalikes.advance((0.0, 0.0))
+        lookalikes.advance()
         lookalikes.note(
             [Proposal(Box(4 * number, 0, 20, 20), 3.0, 0.8, LOOKS[0])], Proposal(target, 5.0, 0.8, LOOKS[0])
         )
     for _ in range(10):
-        lookalikes.advance((0.0, 0.0))
+        lookalikes.advance()
 
     def held(box, looks, own=LOOKS[0]):
         (rivalry,) = lookalikes.rivalries([Proposal(box, 3.0, 0.8, looks)], own)

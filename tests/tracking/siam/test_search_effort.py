@@ -57,6 +57,16 @@ def test_a_target_that_keeps_changing_needs_the_whole_picture_only_now_and_then(
     assert len(views) <= 12 and len(passes) > 2 * len(views)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_jolt_of_the_camera_between_two_thumbnails_loses_no_frame(seed):
+    here = Box(400, 200, 20, 20)
+    scene, tracker = paste(backdrop(seed, 800, 450), sprite(seed), here), create()
+    tracker.init(scene[:360, :640], here)
+    for _ in range(19):
+        tracker.update(scene[:360, :640])
+    assert tracker.update(scene[40:400, 130:770]).box.iou(here.moved(-130, -40)) > 0.7
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_a_scan_finds_the_target_wherever_it_lies_on_the_network_s_cells(seed):
     state, rng = started(sprite(seed)).track.model, np.random.default_rng(seed)

@@ -31,6 +31,10 @@ class Redetector(Protocol[V]):
         """Where to look first, or for a lost target perhaps nowhere. Called once a frame, before the other steps."""
         return trajectory.box
 
+    def reconsider(self, model: Any, frame: Frame, belief: float) -> list[Box]:
+        """The places to look at instead, if any, after a held target's look has given no more than this `belief`."""
+        return []
+
     def saw_scene(self, model: Any) -> bool:
         """Whether this frame is one on which to take a thumbnail of the whole picture, which is dear to decode."""
         return True

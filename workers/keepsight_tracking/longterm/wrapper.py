@@ -77,7 +77,10 @@ def find_candidates(
     expected = redetector.expect(memory, model, frame, trajectory, tick)
     first_place = long_term.lead if before.lost and before.streak else expected
     candidates = examine(first_place) if first_place else []
-    if before.lost and all(candidate.belief < redetector.thresholds.certain for candidate in candidates):
+    best = max((candidate.belief for candidate in candidates), default=0.0)
+    if not before.lost and (places := redetector.reconsider(model, frame, best)):
+        candidates = [found for place in places for found in examine(place)]
+    if before.lost and best < redetector.thresholds.certain:
         candidates += [
             found for place in redetector.propose(memory, model, frame, trajectory) for found in examine(place)
         ]

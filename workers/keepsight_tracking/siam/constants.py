@@ -54,6 +54,8 @@ KEYFRAME_GRIP = 0.3
 """How well the first view must fix both axes."""
 KEYFRAME_RESIZE = 0.5
 """The share of an alignment's change of size that is taken."""
+JOLT = 0.5
+"""If the camera's motion puts a doubtful target so far from where it was looked for, it is looked for again."""
 CLEARANCE = 1.5
 """The network looks on every frame while a look-alike is within the box, grown by this."""
 
@@ -72,6 +74,8 @@ ANCHOR_USEFUL, ANCHOR_RETRY_LOOKS = 0.6, 8
 TWIN_MATCH = 0.7
 """Another object that correlates so well with the first view is a look-alike, whatever the network says."""
 
+IN_VIEW = 0.95
+"""The share of a box in the picture, below which an edge cuts it."""
 ENTERED = 0.15
 """How far from the edges a target that was marked on one must come for its first view to be taken again."""
 RELIT_BELOW = 0.8

@@ -30,13 +30,14 @@ def propagate(state: SiamState, frame: Frame, tick: Tick) -> Estimate | None:
     if match < schedule.least_matches[0]:
         keyframe.failures += 1
         return None
-    is_rigid = state.usual.match > constants.ANCHOR_MATCH[1]  # so a poorer match means that something is beside it
-    keyframe.failures, least_match = 0, schedule.least_matches[: None if is_rigid else state.skipped + 1][-1]
+    # A rigid target that matches less well has something beside it, and one on an edge may be leaving.
+    is_strict = state.usual.match > constants.ANCHOR_MATCH[1] or aligned.cover(frame.picture) < constants.IN_VIEW
+    keyframe.failures, least_match = 0, schedule.least_matches[: None if is_strict else state.skipped + 1][-1]
     if match < least_match or aligned.distance(keyframe.box) > schedule.travel * aligned.side:
         return None
     keyframe.followed, box = tick.number, expected.towards(aligned, 1, constants.KEYFRAME_RESIZE)
-    state.lookalikes.advance(None)
-    state.motion.predict(None, tick.elapsed)
+    state.lookalikes.advance()
+    state.motion.predict(tick.elapsed)
     state.motion.correct(box, contested=False)
     state.skipped += 1
     return Estimate(box, state.belief, confidence=keyframe.confidence)

@@ -56,37 +56,22 @@ class SiamRedetector(Redetector[Changes]):
     def expect(self, memory: Changes, model: SiamState, frame: Frame, trajectory: Trajectory, tick: Tick) -> Box | None:
         after_gap = trajectory.unseen > model.unseen + 1
         motion, before, model.unseen = model.motion, model.view, trajectory.unseen
+        if not trajectory.unseen:
+            return _expect_held(model, frame, trajectory, tick)
         if after_gap:
             memory.hurry_until = trajectory.number + constants.HURRY_FRAMES
         elif _rests(memory, frame, trajectory):
             if not _is_long_lost(memory, trajectory):
-                model.lookalikes.advance(None)
+                model.lookalikes.advance()
                 motion.drift((0.0, 0.0))
             return None
-        if _ignores_camera(model, frame, trajectory):
-            model.lookalikes.advance(None)
-            motion.predict(None, tick.elapsed)
-            return motion.expected
-        shift = camera_shift(before, frame)
-        is_back = (
-            shift is None
-            and trajectory.unseen
-            and resemblance(model.scene, frame) > _SAME_SCENE > resemblance(before, frame)
-        )
-        if shift is None and has_cut(before, frame):
-            model.elsewhere = float(resemblance(model.scene, frame) < _SAME_SCENE)
-        shift = shift or (0.0, 0.0)
-        model.view = thumbnail(frame)
-        model.lookalikes.advance(shift, motion.waiting + 1)
-        if not trajectory.unseen:
-            if trajectory.box != motion.last:  # it coasted, or was moved from outside
-                motion.restart(trajectory.box)
-            motion.predict(shift, tick.elapsed)
-            return motion.expected
+        model.lookalikes.advance()
+        shift = _see_scene(model, frame, motion.waiting + 1)
+        is_back = shift is None and resemblance(model.scene, frame) > _SAME_SCENE > resemblance(before, frame)
         motion.last = trajectory.box
         if trajectory.unseen >= _UPRIGHT_AFTER:
             model.oriented = Oriented(0, model.first_view.upright)
-        motion.drift(shift)
+        motion.drift(shift or (0.0, 0.0))
         memory.frames_left -= memory.frames_left > 0
         memory.frames_left[cv2.absdiff(before, model.view) > _CHANGED_LEVELS] = _CHANGE_FRAMES
         if is_back:
@@ -101,6 +86,16 @@ class SiamRedetector(Redetector[Changes]):
         # A camera that follows the target keeps it in one part of the picture; any other leaves it in the scene.
         in_scene = turn % 2 and motion.expected.cover(frame.picture) > 0
         return motion.expected if in_scene else motion.expected.towards(motion.last, 1, 0)
+
+    def reconsider(self, model: SiamState, frame: Frame, belief: float) -> list[Box]:
+        """A doubtful look that did without the camera's motion may have missed a cut or a jolt."""
+        motion, around = model.motion, model.motion.expected
+        if not motion.waiting or belief > constants.SURE:
+            return []
+        motion.see_camera(_see_scene(model, frame, motion.waiting) or (0.0, 0.0))
+        if motion.in_scene.distance(around) > constants.JOLT * span(around.width, around.height):
+            return [around, motion.in_scene]
+        return [around] if model.elsewhere == 1 else []
 
     def saw_scene(self, model: SiamState) -> bool:
         return not model.motion.waiting
@@ -122,10 +117,26 @@ class SiamRedetector(Redetector[Changes]):
         return [max(ranked)[1]] if ranked else []
 
 
-def _ignores_camera(model: SiamState, frame: Frame, trajectory: Trajectory) -> bool:
+def _expect_held(model: SiamState, frame: Frame, trajectory: Trajectory, tick: Tick) -> Box:
     """A thumbnail needs the whole of a JPEG, so a target that is surely held takes one only now and then."""
-    is_sure = not model.unseen and model.belief > constants.SURE and trajectory.box == model.motion.last
-    return is_sure and trajectory.number % constants.schedule(frame.targets).look_every > 0
+    motion, is_due = model.motion, tick.number % constants.schedule(frame.targets).look_every == 0
+    if was_moved := trajectory.box != motion.last:  # it coasted, or was corrected
+        motion.restart(trajectory.box)
+    model.lookalikes.advance()
+    motion.predict(tick.elapsed)
+    if is_due or was_moved or model.belief <= constants.SURE:
+        motion.see_camera(_see_scene(model, frame, motion.waiting) or (0.0, 0.0))
+    return motion.expected
+
+
+def _see_scene(model: SiamState, frame: Frame, frames: int) -> tuple[float, float] | None:
+    """The camera's shift over the `frames` since the last thumbnail. Where there is none, it looks for a cut."""
+    if shift := camera_shift(model.view, frame):
+        model.lookalikes.see_camera(shift, frames)
+    elif has_cut(model.view, frame):
+        model.elsewhere = float(resemblance(model.scene, frame) < _SAME_SCENE)
+    model.view = thumbnail(frame)
+    return shift
 
 
 def _is_long_lost(memory: Changes, trajectory: Trajectory) -> bool:

@@ -64,13 +64,15 @@ class Lookalikes:
         identities, ages = np.zeros((LOOKALIKES, len(identity)), np.float32), np.full(LOOKALIKES, _FORGOTTEN)
         return cls(np.ones((LOOKALIKES, 4)), np.zeros((LOOKALIKES, 2)), identities, ages, *np.zeros((2, LOOKALIKES)))
 
-    def advance(self, camera_shift: tuple[float, float] | None, frames: int = 1) -> None:
-        """One frame on. The camera's shift is over the last `frames`, so one that was seen meanwhile takes a part."""
+    def advance(self) -> None:
         if self._known():
             self.boxes[:, :2] += self.paces * (self.ages < LOOKALIKE_COAST_FRAMES)[:, None]
             self.ages += 1
-            if camera_shift:
-                self.boxes[:, :2] += np.minimum(self.ages / frames, 1)[:, None] * camera_shift
+
+    def see_camera(self, shift: tuple[float, float], frames: int) -> None:
+        """The camera's `shift` is over the last `frames`, so one that was seen meanwhile takes only a part."""
+        if self._known():
+            self.boxes[:, :2] += np.minimum(self.ages / frames, 1)[:, None] * shift
 
     def overlap(self, box: Box) -> float:
         """The greatest share of `box` that a look-alike is expected to cover, among those that are being followed."""

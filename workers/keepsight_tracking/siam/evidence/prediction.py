@@ -58,15 +58,15 @@ class Motion:
         (x, y), (dx, dy) = self.places[best].tolist(), self.paces[best].tolist()
         return Box.around(x + dx * frames, y + dy * frames, self.last.width, self.last.height)
 
-    def predict(self, camera_shift: Point | None, elapsed: float) -> None:
-        """`camera_shift` is since it was last given. Until then, the model that needs it waits."""
-        self.elapsed, self.waited = min(elapsed, _MOST_ELAPSED), self.waiting
-        self.expected, self.waiting = self.ahead(elapsed), self.waiting + 1
+    def predict(self, elapsed: float) -> None:
+        """One frame on, without the model that needs the camera's motion."""
+        self.expected, self.elapsed, self.waiting = self.ahead(elapsed), min(elapsed, _MOST_ELAPSED), self.waiting + 1
         self.places += self.paces * self.elapsed
-        if camera_shift is None:
-            return
-        self.places[-1] += camera_shift
-        weights, self.waiting = (self.errors + _LEAST_ERROR**2) ** -2, 0
+
+    def see_camera(self, shift: Point) -> None:
+        """Amend this frame's prediction by the camera's `shift` since it was last given."""
+        self.places[-1] += shift
+        weights, self.waited, self.waiting = (self.errors + _LEAST_ERROR**2) ** -2, self.waiting - 1, 0
         weights[-1] /= (1 + self.waited) ** 2
         self.expected = _box(weights @ self.places / weights.sum(), self.last.width, self.last.height)
 
