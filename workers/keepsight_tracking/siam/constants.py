@@ -8,7 +8,7 @@ from typing import NamedTuple
 from keepsight_tracking.longterm.presence import Thresholds
 
 # What the network sees: a crop of so many pixels, in which the target is so many times coarser than in training.
-LOOK_PX, CALM_PX, CLOSE_PX = 160, 128, 112
+LOOK_PX, SURE_PX, CLOSE_PX = 160, 128, 112
 WIDE_PX, WIDE_COARSENESS = 240, 1.25
 TILE_PX, TILE_COARSENESS = 256, 1.3
 MOST_PROPOSALS = 4
@@ -19,9 +19,6 @@ THRESHOLDS = Thresholds(drop=0.02, keep=0.1, learn=0.6, regain=0.45, certain=0.8
 LOOK_WIDER_BELOW = 0.5
 SURE = 0.9
 COLLAPSE = (6.5, 9.5)  # falls of the score below its usual level
-
-# A sure target that goes where it is expected gets the small look, but for one look in so many.
-CALM_BELIEF, CALM_MISS, FULL_LOOK_EVERY = 0.95, 0.15, 4
 
 
 class Schedule(NamedTuple):

@@ -37,8 +37,8 @@ def look_wider(state: SiamState, frame: Frame, around: Box, oriented: Oriented) 
 def look_turning(state: SiamState, frame: Frame, around: Box, probe: Box) -> tuple[Oriented, list[Proposal]]:
     """A poor look tries another angle too. Most targets stay upright, so that one is easy to go back to."""
     number = state.looks + 1
-    calm = state.is_calm and number % constants.FULL_LOOK_EVERY and probe.distance(around) < 0.3 * around.side
-    seen = _see(frame, around, constants.CALM_PX if calm else constants.LOOK_PX)
+    is_in_place = state.is_sure and probe.distance(around) < 0.3 * around.side
+    seen = _see(frame, around, constants.SURE_PX if is_in_place else constants.LOOK_PX)
     below, fallen, gain = constants.TURN_SCORES
     proposals = _proposals(state, frame, seen, state.oriented, probe)
     score, turn = proposals[0].score, state.oriented.turn

@@ -13,7 +13,7 @@ def keep_keyframe(state: SiamState, frame: Frame, estimate: Estimate, number: in
     failures = state.keyframe.failures
     useful = failures < constants.KEYFRAME_FAILURES or number % constants.schedule(frame.targets).look_every == 0
     fixed = min(state.anchor.grip) > constants.KEYFRAME_GRIP and not state.entering
-    if useful and fixed and state.belief > constants.SURE:
+    if useful and fixed and state.is_sure:
         view = Anchor.of(frame, estimate.box)
         state.keyframe = Keyframe(view, estimate.box, estimate.confidence or 0.0, number, failures)
 

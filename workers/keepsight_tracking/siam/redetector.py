@@ -124,7 +124,7 @@ def _expect_held(model: SiamState, frame: Frame, trajectory: Trajectory, tick: T
         motion.restart(trajectory.box)
     model.lookalikes.advance()
     motion.predict(tick.elapsed)
-    if is_due or was_moved or model.belief <= constants.SURE:
+    if is_due or was_moved or not model.is_sure:
         motion.see_camera(_see_scene(model, frame, motion.waiting) or (0.0, 0.0))
     return motion.expected
 

@@ -7,14 +7,13 @@ from keepsight_tracking.box import Box
 from keepsight_tracking.motion.assignment import same_object
 from keepsight_tracking.search.dense import DenseState
 from keepsight_tracking.siam.constants import (
-    CALM_BELIEF,
-    CALM_MISS,
     COASTING_MISS,
     LOOKALIKE_LIKENESS,
     LOOKALIKE_MARGIN,
     LOOKALIKE_SCORE,
     RELIT_BELOW,
     STEADY_MISS,
+    SURE,
 )
 from keepsight_tracking.siam.evidence.anchor import Anchor
 from keepsight_tracking.siam.evidence.lookalikes import Lookalikes, Rivalry
@@ -93,8 +92,8 @@ class SiamState:
         return self.oriented.template
 
     @property
-    def is_calm(self) -> bool:
-        return not self.unseen and self.belief > CALM_BELIEF and self.motion.usual_miss < CALM_MISS
+    def is_sure(self) -> bool:
+        return not self.unseen and self.belief > SURE
 
     @property
     def alike(self) -> float:

@@ -13,7 +13,7 @@ from keepsight_tracking.representation.hues import hues
 from keepsight_tracking.search.dense import DenseSearch
 
 FILTER = DenseSearch(
-    grid=Grid(cells=32, padding=3.6),
+    grid=Grid(cells=28, padding=3.15),
     features=HogCells(channels=8),
     filter=StrcfFilter(inertia=1.5),
     sigma=0.1,
