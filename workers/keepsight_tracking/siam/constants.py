@@ -1,4 +1,4 @@
-"""Every setting of `siam` that is not learned.
+"""The settings of `siam` that are not learned, but for the sizes of its parts and the scaling of its cues.
 
 Lengths are in target spans unless they end in `_PX`, scores are logits, and likenesses are cosines of identity vectors.
 """
@@ -11,8 +11,12 @@ from keepsight_tracking.longterm.presence import Thresholds
 LOOK_PX, SURE_PX, CLOSE_PX = 160, 128, 112
 WIDE_PX, WIDE_COARSENESS = 240, 1.25
 TILE_PX, TILE_COARSENESS = 256, 1.3
-MOST_PROPOSALS = 4
-LEAST_SCORE = -3.2
+TILE_SIZE_STEP, MOST_TILES_ACROSS = 1.25, 24
+
+# From the network's cells to proposals.
+MOST_PROPOSALS, LEAST_SCORE, SAME_OBJECT_IOU = 4, -3.2, 0.4
+MOST_CELLS, FAINT = 40, 1.5
+"""A cell that scores so far under any group's best would hardly count in its mean."""
 
 # Levels of belief.
 THRESHOLDS = Thresholds(drop=0.02, keep=0.1, learn=0.6, regain=0.45, certain=0.8, patience=4, withhold=0.2, report=0.5)
@@ -63,6 +67,8 @@ BIAS_SLACK = 0.15
 # and that angle is kept if it gains the third.
 TURNS = 12
 TURN_SCORES = (2.5, 2.0, 2.5)
+UPRIGHT_EVERY, UPRIGHT_AFTER = 5, 4
+"""A turned view is checked against the upright one on every so many looks, and dropped after so many frames lost."""
 
 # The first view places the box in part from the first correlation, and alone from the second.
 ANCHOR_MATCH = (0.8, 0.95)
@@ -73,6 +79,8 @@ TWIN_MATCH = 0.7
 
 IN_VIEW = 0.95
 """The share of a box in the picture, below which an edge cuts it."""
+AT_EDGE, HIDDEN_DECAY = 0.1, 0.99
+"""A box so near an edge keeps this share of its known length, from look to look."""
 ENTERED = 0.15
 """How far from the edges a target that was marked on one must come for its first view to be taken again."""
 RELIT_BELOW = 0.8
@@ -87,13 +95,38 @@ LEAST_USUAL_SCORE, LEAST_USUAL_LIKENESS = 2.0, 0.7
 USUAL_RATE = 0.05
 """Of the running means that cues are measured against."""
 
+# Motion.
+PACE_RATES = (0.0, 0.6, 0.15, 0.25)
+"""Each model's rate of learning its velocity: at rest in the picture, darting in it, gliding in it, and moving through
+the scene. The last adds the camera's motion."""
+ERROR_RATE, FIRST_ERROR, LEAST_ERROR = 0.15, 0.2, 0.01
+LOST_DAMPING = 0.93
+MOST_ELAPSED = 3.0
+"""A longer wait between frames counts as so many usual intervals."""
+SAME_SCENE = 0.5
+"""The correlation of two thumbnails that show one scene."""
+
 # Look-alikes.
 LOOKALIKES = 6
 LOOKALIKE_SCORE = -0.6
 LOOKALIKE_LIKENESS, LOOKALIKE_MARGIN = 0.6, 0.15
 CREDIT_SCORES = (1.0, 3.5)
 """The target's scores between which what is seen beside it comes to count as another object."""
-LOOKALIKE_COAST_FRAMES = 40
+CREDIT_RATE, DISCREDIT = 0.15, 0.4
+GLIMPSE_FRAMES, LOOKALIKE_COAST_FRAMES, FORGOTTEN_FRAMES = 7, 40, 600.0
+"""How long one is followed after a single sighting and after several, and how long it is remembered."""
+OWN_SPANS = 0.35
+"""What lies nearer than this is a part of the target."""
+APART = (0.3, 0.6)
+"""The most that a new look-alike's box and the target's may cover of each other; the second for a steady target."""
+NEARNESS_SIGMA, LEAST_NEARNESS, HOLDING_CLAIM = 0.3, 0.1, 0.3
+UNLIKE, ALIKE = 0.45, 0.75
+TARGETS_LEAD = (0.08, 0.2)
+"""The target's lead in likeness, over which a look-alike loses its hold on a proposal."""
+MINGLED_IOU, PROBED_TRUST = 0.25, 0.35
+"""A sighting that overlaps a contested target so far may show either, and a probed one is only roughly placed."""
+NEARING = (4.8, (2, 12)), (2.8, (6, 25))
+"""One is surveyed when so near and so many frames unseen: if it was seen once, and otherwise."""
 SURVEY_NEAR_EVERY = 8
 STEADY_MISS, COASTING_MISS = 0.03, 0.08
 """Usual misses of the prediction, below which a target believes in an overlapping look-alike, and coasts by one."""
@@ -106,6 +139,10 @@ CONTESTED_PULL = 0.1
 # The search for a lost target.
 SCAN_SIZES = (1.0, 1.0, 1.9, 1.0, 1.0, 0.55, 1.0)
 """Of the target's usual size, on successive turns."""
+NEAR_SIZES = {1: 1.5, 3: 1.0, 7: 1.0}
+"""On these turns of every twelve, the tile is about the old place."""
+CHANGED_LEVELS, CHANGE_FRAMES, STILL_WEIGHT = 14, 12, 0.15
+"""A change in the thumbnail draws the search for so many frames. A tile without one has this weight."""
 SCAN_SCORE, SCAN_LIKENESS = -1.5, 0.45
 FAR, FAR_LIKENESS_CHANGE = 2.0, (-0.42, -0.17)
 """A find far from the old place needs nearly the target's usual likeness."""
@@ -113,6 +150,8 @@ LONG_LOST_S, LONG_SCAN_SLACK = 3.0, 0.3
 """After this long the old place is no likelier than any other, and a tile must come this near the usual likeness."""
 TURNS_A_SECOND, STILL_EVERY, OLD_PLACE_EVERY = 8, 2, 8
 """A long search scans on each turn, or on one in so many while nothing moves, and on some looks at the old place."""
+LONGEST_PERIOD = 8
+"""The most frames between its turns."""
 LOST_A_SHARE, MOST_SHARES, UNSHARED_FRAMES = 5, 5, 2
 """Each so many lost targets thin out one another's searches further, up to a factor, after a loss's first frames."""
 HURRY_FRAMES = 20

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from keepsight_tracking.box import Box
 from keepsight_tracking.recipe import Estimate
+from keepsight_tracking.siam import constants
 from keepsight_tracking.siam.evidence.online_filter import Reading
 from keepsight_tracking.siam.geometry import span
 from keepsight_tracking.siam.orientation import Oriented
 from keepsight_tracking.siam.proposals import Proposal
 from keepsight_tracking.siam.state import SiamState
 
-_LEAST_LIKENESS = 0.6  # what is like neither the target nor a look-alike speaks for neither
 _JUST_LOST = {"lost": 1.0, "unseen": math.log(2)} | dict.fromkeys(
     ("jump", "least_jump", "surprise", "contested_jump", "shock", "gap"), 0.0
 )
@@ -136,7 +136,7 @@ def measure(state: SiamState, oriented: Oriented, evidence: list[Evidence], arou
                 visible=box.cover(picture),
                 rival_nearness=rivalry.nearness,
                 rival_claim=rivalry.claim,
-                rival_likeness=max(rivalry.likeness - max(likeness, _LEAST_LIKENESS), -0.3),
+                rival_likeness=max(rivalry.likeness - max(likeness, constants.LOOKALIKE_LIKENESS), -0.3),
                 contested=contested,
                 contested_jump=0.0 if lost else min(jump, 1.0) * rivalry.nearness,
                 score_drop=max(usual.score - score, 0.0),

@@ -11,10 +11,6 @@ from keepsight_tracking.siam.orientation import Oriented
 from keepsight_tracking.siam.proposals import Proposal, propose
 from keepsight_tracking.siam.state import SiamState
 
-_UPRIGHT_EVERY = 5
-_AT_EDGE = 0.1  # spans
-_HIDDEN_DECAY = 0.99
-
 
 def first_bias(frame: Frame, box: Box, template: Template) -> tuple[float, float]:
     """The logs of the width and height that the network misses of the marked box, where that is too much for chance."""
@@ -43,7 +39,7 @@ def look_turning(state: SiamState, frame: Frame, around: Box, probe: Box) -> tup
     proposals = _proposals(state, frame, seen, state.oriented, probe)
     score, turn = proposals[0].score, state.oriented.turn
     is_poor = score < min(below, state.usual.score - fallen)
-    if state.unseen or not (is_poor or (turn and number % _UPRIGHT_EVERY == 2)):
+    if state.unseen or not (is_poor or (turn and number % constants.UPRIGHT_EVERY == 2)):
         return state.oriented, proposals
     other = state.first_view.other_than(turn, number)
     tried = _proposals(state, frame, seen, other, probe)
@@ -59,7 +55,7 @@ def _see(frame: Frame, around: Box, side_px: int) -> Features:
 def _proposals(state: SiamState, frame: Frame, seen: Features, oriented: Oriented, probe: Box | None) -> list[Proposal]:
     wider, taller = (1.0, 1.0) if oriented.turn else map(math.exp, state.bias)
     known = state.motion.expected
-    slack = _AT_EDGE * span(known.width, known.height)
+    slack = constants.AT_EDGE * span(known.width, known.height)
 
     def corrected(box: Box) -> Box:
         x, y, width, height = Box.around(*box.centre, box.width * wider, box.height * taller)
@@ -73,5 +69,5 @@ def _proposals(state: SiamState, frame: Frame, seen: Features, oriented: Oriente
 
 def _past_edge(start: float, length: float, known: float, limit: int, slack: float) -> tuple[float, float]:
     """The network boxes only what is in the picture. A target that an edge cuts keeps its known length beyond it."""
-    whole, before, after = max(length, _HIDDEN_DECAY * known), start < slack, start + length > limit - slack
+    whole, before, after = max(length, constants.HIDDEN_DECAY * known), start < slack, start + length > limit - slack
     return (start, length) if before == after else (start + length - whole if before else start, whole)

@@ -8,12 +8,9 @@ import numpy as np
 
 from keepsight_tracking.arrays import Floats, Ints
 from keepsight_tracking.box import Box
-from keepsight_tracking.siam.constants import LEAST_SCORE, MOST_PROPOSALS
+from keepsight_tracking.siam.constants import FAINT, LEAST_SCORE, MOST_CELLS, MOST_PROPOSALS, SAME_OBJECT_IOU
 from keepsight_tracking.siam.geometry import STRIDE_PX, TARGET_PX
 from keepsight_tracking.siam.network import Features, Template
-
-_SAME_OBJECT_IOU = 0.4
-_MOST_CELLS, _FAINT = 40, 1.5  # a cell that scores so far under any group's best would hardly count in its mean
 
 
 class Proposal(NamedTuple):
@@ -81,12 +78,12 @@ def _cells(grid: Floats, places: Ints) -> Iterator[_Cell]:
 def _peaks(grid: Floats) -> Iterator[_Group]:
     """Each group is the cells whose boxes show the same object as the best cell that is still free."""
     scores = grid[0].ravel()
-    ranked = scores.argsort()[: -_MOST_CELLS - 1 : -1]
-    free = list(_cells(grid, ranked[scores[ranked] > min(scores.item(ranked[0]), LEAST_SCORE) - _FAINT]))
+    ranked = scores.argsort()[: -MOST_CELLS - 1 : -1]
+    free = list(_cells(grid, ranked[scores[ranked] > min(scores.item(ranked[0]), LEAST_SCORE) - FAINT]))
     for _ in range(MOST_PROPOSALS):
         shares = [(cell, _overlap(cell, free[0])) for cell in free]
-        yield [(cell, share) for cell, share in shares if share > _SAME_OBJECT_IOU]
-        free = [cell for cell, share in shares if share <= _SAME_OBJECT_IOU]
+        yield [(cell, share) for cell, share in shares if share > SAME_OBJECT_IOU]
+        free = [cell for cell, share in shares if share <= SAME_OBJECT_IOU]
         if not free or free[0].score < LEAST_SCORE:
             return
 

@@ -11,23 +11,15 @@ from keepsight_tracking.box import Box
 from keepsight_tracking.frame import Frame
 from keepsight_tracking.longterm.presence import Thresholds
 from keepsight_tracking.longterm.redetector import Redetector
-from keepsight_tracking.motion.camera import SIDE_PX, camera_shift, has_cut, resemblance, thumbnail
+from keepsight_tracking.motion.camera import SIDE_PX, resemblance
 from keepsight_tracking.motion.trajectory import Trajectory
 from keepsight_tracking.recipe import Estimate, Tick
-from keepsight_tracking.siam import constants, network, sweep
+from keepsight_tracking.siam import camera, constants, network, sweep
 from keepsight_tracking.siam.evidence.lookalikes import is_held
 from keepsight_tracking.siam.geometry import span
 from keepsight_tracking.siam.orientation import Oriented
 from keepsight_tracking.siam.propagation import propagate
 from keepsight_tracking.siam.state import SiamState
-
-_NEAR_SIZES = {1: 1.5, 3: 1.0, 7: 1.0}  # on these turns of every twelve, the tile is about the old place
-_UPRIGHT_AFTER = 4  # frames lost
-_SAME_SCENE = 0.5
-_LONGEST_PERIOD = 8
-_CHANGED_LEVELS = 14
-_CHANGE_FRAMES = 12
-_STILL_WEIGHT = 0.15
 
 
 @dataclass
@@ -57,7 +49,7 @@ class SiamRedetector(Redetector[Changes]):
         after_gap = trajectory.unseen > model.unseen + 1
         motion, before, model.unseen = model.motion, model.view, trajectory.unseen
         if not trajectory.unseen:
-            return _expect_held(model, frame, trajectory, tick)
+            return camera.expect_held(model, frame, trajectory, tick)
         if after_gap:
             memory.hurry_until = trajectory.number + constants.HURRY_FRAMES
         elif _rests(memory, frame, trajectory):
@@ -66,14 +58,14 @@ class SiamRedetector(Redetector[Changes]):
                 motion.drift((0.0, 0.0))
             return None
         model.lookalikes.advance()
-        shift = _see_scene(model, frame, motion.waiting + 1)
-        is_back = shift is None and resemblance(model.scene, frame) > _SAME_SCENE > resemblance(before, frame)
+        shift = camera.see_scene(model, frame, motion.waiting + 1)
+        is_back = shift is None and resemblance(model.scene, frame) > constants.SAME_SCENE > resemblance(before, frame)
         motion.last = trajectory.box
-        if trajectory.unseen >= _UPRIGHT_AFTER:
+        if trajectory.unseen >= constants.UPRIGHT_AFTER:
             model.oriented = Oriented(0, model.first_view.upright)
         motion.drift(shift or (0.0, 0.0))
         memory.frames_left -= memory.frames_left > 0
-        memory.frames_left[cv2.absdiff(before, model.view) > _CHANGED_LEVELS] = _CHANGE_FRAMES
+        memory.frames_left[cv2.absdiff(before, model.view) > constants.CHANGED_LEVELS] = constants.CHANGE_FRAMES
         if is_back:
             memory.hurry_until = trajectory.number + constants.HURRY_FRAMES
         if _is_long_lost(memory, trajectory):
@@ -88,14 +80,7 @@ class SiamRedetector(Redetector[Changes]):
         return motion.expected if in_scene else motion.expected.towards(motion.last, 1, 0)
 
     def reconsider(self, model: SiamState, frame: Frame, belief: float) -> list[Box]:
-        """A doubtful look that did without the camera's motion may have missed a cut or a jolt."""
-        motion, around = model.motion, model.motion.expected
-        if not motion.waiting or belief > constants.SURE:
-            return []
-        motion.see_camera(_see_scene(model, frame, motion.waiting) or (0.0, 0.0))
-        if motion.in_scene.distance(around) > constants.JOLT * span(around.width, around.height):
-            return [around, motion.in_scene]
-        return [around] if model.elsewhere == 1 else []
+        return camera.reconsider(model, frame, belief)
 
     def saw_scene(self, model: SiamState) -> bool:
         return not model.motion.waiting
@@ -117,28 +102,6 @@ class SiamRedetector(Redetector[Changes]):
         return [max(ranked)[1]] if ranked else []
 
 
-def _expect_held(model: SiamState, frame: Frame, trajectory: Trajectory, tick: Tick) -> Box:
-    """A thumbnail needs the whole of a JPEG, so a target that is surely held takes one only now and then."""
-    motion, is_due = model.motion, tick.number % constants.schedule(frame.targets).look_every == 0
-    if was_moved := trajectory.box != motion.last:  # it coasted, or was corrected
-        motion.restart(trajectory.box)
-    model.lookalikes.advance()
-    motion.predict(tick.elapsed)
-    if is_due or was_moved or not model.is_sure:
-        motion.see_camera(_see_scene(model, frame, motion.waiting) or (0.0, 0.0))
-    return motion.expected
-
-
-def _see_scene(model: SiamState, frame: Frame, frames: int) -> tuple[float, float] | None:
-    """The camera's shift over the `frames` since the last thumbnail. Where there is none, it looks for a cut."""
-    if shift := camera_shift(model.view, frame):
-        model.lookalikes.see_camera(shift, frames)
-    elif has_cut(model.view, frame):
-        model.elsewhere = float(resemblance(model.scene, frame) < _SAME_SCENE)
-    model.view = thumbnail(frame)
-    return shift
-
-
 def _is_long_lost(memory: Changes, trajectory: Trajectory) -> bool:
     lost_s = trajectory.unseen * trajectory.usual_interval_s
     return lost_s > constants.LONG_LOST_S and trajectory.number > memory.hurry_until
@@ -146,7 +109,7 @@ def _is_long_lost(memory: Changes, trajectory: Trajectory) -> bool:
 
 def _period(trajectory: Trajectory) -> int:
     """The frames from one turn of a long search to the next."""
-    return min(max(round(1 / (constants.TURNS_A_SECOND * trajectory.usual_interval_s)), 1), _LONGEST_PERIOD)
+    return min(max(round(1 / (constants.TURNS_A_SECOND * trajectory.usual_interval_s)), 1), constants.LONGEST_PERIOD)
 
 
 def _clock(frame: Frame, trajectory: Trajectory) -> int:
@@ -175,7 +138,7 @@ def _tile(memory: Changes, model: SiamState, frame: Frame, trajectory: Trajector
     size = span(expected.width, expected.height)
     if (
         not long_lost
-        and (zoom := _NEAR_SIZES.get(trajectory.unseen // _share(frame) % 12))
+        and (zoom := constants.NEAR_SIZES.get(trajectory.unseen // _share(frame) % 12))
         and expected.cover(frame.picture) > 0
     ):
         return network.region_about(expected.grown(zoom), constants.TILE_PX * constants.TILE_COARSENESS)
@@ -189,7 +152,7 @@ def _tile(memory: Changes, model: SiamState, frame: Frame, trajectory: Trajector
     sought = size * factor if factor != 1 or turn % 5 else math.sqrt(size * model.first_span)
     side, centres = sweep.grid(frame.picture, sought)
     changed = (memory.frames_left > 0).view(np.uint8)
-    weights = _STILL_WEIGHT + sweep.changed_tiles(changed, frame.picture, side, centres)
+    weights = constants.STILL_WEIGHT + sweep.changed_tiles(changed, frame.picture, side, centres)
     if not long_lost:
         radius = 0.5 * side + 0.1 * trajectory.unseen * size
         distances = np.minimum(*(np.hypot(*(centres - box.centre).T) for box in (expected, trajectory.box)))

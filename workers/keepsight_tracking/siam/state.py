@@ -11,6 +11,7 @@ from keepsight_tracking.siam.constants import (
     LOOKALIKE_LIKENESS,
     LOOKALIKE_MARGIN,
     LOOKALIKE_SCORE,
+    OWN_SPANS,
     RELIT_BELOW,
     STEADY_MISS,
     SURE,
@@ -22,8 +23,6 @@ from keepsight_tracking.siam.geometry import span
 from keepsight_tracking.siam.network import Template
 from keepsight_tracking.siam.orientation import FirstView, Oriented
 from keepsight_tracking.siam.proposals import Proposal
-
-_OWN_SPANS = 0.35
 
 
 @dataclass
@@ -130,4 +129,4 @@ class SiamState:
 
 def _is_part(box: Box, target: Box) -> bool:
     """Two boxes on one thin target may not overlap at all."""
-    return same_object(box, target) or box.distance(target) < _OWN_SPANS * span(target.width, target.height)
+    return same_object(box, target) or box.distance(target) < OWN_SPANS * span(target.width, target.height)

@@ -18,23 +18,21 @@ from keepsight_tracking.siam.geometry import TARGET_PX, span
 from keepsight_tracking.siam.proposals import Proposal, propose
 from keepsight_tracking.siam.state import SiamState
 
-_SIZE_STEP = 1.25
 _GOLDEN = (5**0.5 - 1) / 2
-_MOST_TILES_ACROSS = 24
 
 
 @lru_cache(maxsize=64)
 def _grid(picture: Box, level: int) -> tuple[float, Doubles]:
-    size = _SIZE_STEP**level
+    size = constants.TILE_SIZE_STEP**level
     side = min(size * constants.TILE_PX * constants.TILE_COARSENESS / TARGET_PX, 3 * max(picture[2:]))
-    side = max(side, max(picture[2:]) / _MOST_TILES_ACROSS)
+    side = max(side, max(picture[2:]) / constants.MOST_TILES_ACROSS)
     overlap = 0.12 * side
     count = math.prod(tile_counts(picture, side, overlap))
     return side, np.array([tile_region(picture, side, overlap, turn).centre for turn in range(count)])
 
 
 def level(size: float) -> int:
-    return round(math.log(size, _SIZE_STEP))
+    return round(math.log(size, constants.TILE_SIZE_STEP))
 
 
 def grid(picture: Box, size: float) -> tuple[float, Doubles]:

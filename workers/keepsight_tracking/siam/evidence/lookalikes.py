@@ -9,22 +9,28 @@ import numpy as np
 from keepsight_tracking.arrays import Doubles, Floats
 from keepsight_tracking.box import Box
 from keepsight_tracking.motion.assignment import Bid, Claim, assign
-from keepsight_tracking.siam.constants import CONTESTED_PULL, CREDIT_SCORES, LOOKALIKE_COAST_FRAMES, LOOKALIKES
+from keepsight_tracking.siam.constants import (
+    ALIKE,
+    APART,
+    CONTESTED_PULL,
+    CREDIT_RATE,
+    CREDIT_SCORES,
+    DISCREDIT,
+    FORGOTTEN_FRAMES,
+    GLIMPSE_FRAMES,
+    HOLDING_CLAIM,
+    LEAST_NEARNESS,
+    LOOKALIKE_COAST_FRAMES,
+    LOOKALIKES,
+    MINGLED_IOU,
+    NEARING,
+    NEARNESS_SIGMA,
+    PROBED_TRUST,
+    TARGETS_LEAD,
+    UNLIKE,
+)
 from keepsight_tracking.siam.geometry import span
 from keepsight_tracking.siam.proposals import Proposal
-
-_FORGOTTEN = 600.0  # frames
-_APART = (0.3, 0.6)  # the most that a new look-alike's box and the target's may cover of each other
-_LEAST_NEARNESS = 0.1
-_CREDIT_RATE, _DISCREDIT = 0.15, 0.4
-_GLIMPSE_FRAMES = 7  # for which one sighting, without a pace, counts
-_SIGMA = 0.3  # spans
-_UNLIKE, _ALIKE = 0.45, 0.75
-_NEARING = (4.8, (2, 12)), (2.8, (6, 25))  # spans away and frames unseen, for one seen once and for the others
-_HOLDING_CLAIM = 0.3
-_MINGLED_IOU = 0.25
-_PROBED_TRUST = 0.35  # such a sighting is only roughly placed
-_TARGETS_LEAD = (0.08, 0.2)  # in likeness, over which a look-alike loses its hold on a proposal
 
 
 class Rivalry(NamedTuple):
@@ -41,7 +47,7 @@ class Rivalry(NamedTuple):
 
 def is_held(claim: float) -> bool:
     """Whether an object is a look-alike's, and so not a lost target: it is where that one should be, and like it."""
-    return claim > _HOLDING_CLAIM
+    return claim > HOLDING_CLAIM
 
 
 @dataclass
@@ -61,8 +67,17 @@ class Lookalikes:
 
     @classmethod
     def none(cls, identity: Floats) -> "Lookalikes":
-        identities, ages = np.zeros((LOOKALIKES, len(identity)), np.float32), np.full(LOOKALIKES, _FORGOTTEN)
-        return cls(np.ones((LOOKALIKES, 4)), np.zeros((LOOKALIKES, 2)), identities, ages, *np.zeros((2, LOOKALIKES)))
+        identities, ages = (
+            np.zeros((LOOKALIKES, len(identity)), np.float32),
+            np.full(LOOKALIKES, FORGOTTEN_FRAMES),
+        )
+        return cls(
+            np.ones((LOOKALIKES, 4)),
+            np.zeros((LOOKALIKES, 2)),
+            identities,
+            ages,
+            *np.zeros((2, LOOKALIKES)),
+        )
 
     def advance(self) -> None:
         if self._known():
@@ -79,7 +94,7 @@ class Lookalikes:
         followed = (
             known
             for known in self._known()
-            if known.credit > 0.5 and known.age < (LOOKALIKE_COAST_FRAMES if known.sightings > 1 else _GLIMPSE_FRAMES)
+            if known.credit > 0.5 and known.age < (LOOKALIKE_COAST_FRAMES if known.sightings > 1 else GLIMPSE_FRAMES)
         )
         return max((box.grown(1.1).cover(known.box.grown(1.1)) for known in followed), default=0.0)
 
@@ -87,7 +102,7 @@ class Lookalikes:
         """One that has not been seen for a few frames and may be about to touch `box`, or whose pace is not known."""
         size = span(box.width, box.height)
         for one in self._known():
-            reach, (soonest, latest) = _NEARING[one.sightings > 1]
+            reach, (soonest, latest) = NEARING[one.sightings > 1]
             if soonest <= one.age < latest and one.box.distance(box) < reach * size:
                 return one.box
         return None
@@ -99,7 +114,7 @@ class Lookalikes:
         if not (proposals and (known := self._known())):
             return [Rivalry()] * len(proposals)
         cosines = [(self.identities @ proposal.identity).tolist() for proposal in proposals]
-        owns, (slight, clear) = [float(own @ proposal.identity) for proposal in proposals], _TARGETS_LEAD
+        owns, (slight, clear) = [float(own @ proposal.identity) for proposal in proposals], TARGETS_LEAD
         nearness = [
             [
                 one.credit
@@ -113,7 +128,7 @@ class Lookalikes:
             Rivalry(
                 max(row[at] for row in nearness),
                 max(row[at] - max(row[:at] + row[at + 1 :], default=0.0) for row in nearness),
-                max(cosines[at][one.slot] - _DISCREDIT * (1 - one.credit) for one in known),
+                max(cosines[at][one.slot] - DISCREDIT * (1 - one.credit) for one in known),
             )
             for at in range(len(proposals))
         ]
@@ -135,7 +150,10 @@ class Lookalikes:
             for seen in others
         ]
         bids = [
-            Bid([Claim(one.box, nearness) for nearness, one in row if nearness > _LEAST_NEARNESS], _LEAST_NEARNESS)
+            Bid(
+                [Claim(one.box, nearness) for nearness, one in row if nearness > LEAST_NEARNESS],
+                LEAST_NEARNESS,
+            )
             for row in ranked
         ]
         for seen, row, place in zip(others, ranked, assign(bids), strict=True):
@@ -144,20 +162,20 @@ class Lookalikes:
                 self.boxes[one.slot] = one.box.towards(seen.box, CONTESTED_PULL, 0)
             elif place is not None:
                 self._follow(row[place][1], seen, target)
-            elif target and max(seen.box.cover(target.box), target.box.cover(seen.box)) < _APART[steady]:
+            elif target and max(seen.box.cover(target.box), target.box.cover(seen.box)) < APART[steady]:
                 slot = (self.ages - LOOKALIKE_COAST_FRAMES * self.credit).argmax()
                 self.boxes[slot], self.paces[slot], self.identities[slot] = seen.box, 0, seen.identity
                 self.ages[slot], self.sightings[slot], self.credit[slot] = 0, 1, _credit(seen, target)
 
     def _follow(self, known: "_Known", seen: Proposal, target: Proposal | None) -> None:
         slot, (x, y), (expected_x, expected_y) = known.slot, seen.box.centre, known.box.centre
-        trust = _PROBED_TRUST if seen.probed and known.sightings > 1 and known.age < LOOKALIKE_COAST_FRAMES else 1.0
+        trust = PROBED_TRUST if seen.probed and known.sightings > 1 and known.age < LOOKALIKE_COAST_FRAMES else 1.0
         if 0 < known.age < LOOKALIKE_COAST_FRAMES:
             rate = trust * max(1 / max(known.sightings, 1), 0.2) / known.age
             self.paces[slot] += rate * (x - expected_x), rate * (y - expected_y)
         if target:
             self.identities[slot] = seen.identity
-            self.credit[slot] += _CREDIT_RATE * (_credit(seen, target) - self.credit[slot])
+            self.credit[slot] += CREDIT_RATE * (_credit(seen, target) - self.credit[slot])
         self.boxes[slot] = known.box.towards(seen.box, trust, trust)
         self.ages[slot], self.sightings[slot] = 0, known.sightings + 1
 
@@ -165,7 +183,7 @@ class Lookalikes:
         return [
             _Known(slot, Box(*self.boxes[slot].tolist()), age, self.sightings.item(slot), self.credit.item(slot))
             for slot, age in enumerate(self.ages.tolist())
-            if 0 <= age < _FORGOTTEN
+            if 0 <= age < FORGOTTEN_FRAMES
         ]
 
 
@@ -178,13 +196,13 @@ class _Known(NamedTuple):
 
     def nearness(self, box: Box, likeness: float) -> float:
         """1 where it is expected, falling off the more slowly the longer it has been unseen; 0 if unlike it."""
-        sigma = min(_SIGMA + 0.03 * self.age, 1.0) * span(box.width, box.height)
-        alike = min(max((float(likeness) - _UNLIKE) / (_ALIKE - _UNLIKE), 0.0), 1.0)
+        sigma = min(NEARNESS_SIGMA + 0.03 * self.age, 1.0) * span(box.width, box.height)
+        alike = min(max((float(likeness) - UNLIKE) / (ALIKE - UNLIKE), 0.0), 1.0)
         return alike * math.exp(-0.5 * (box.distance(self.box) / sigma) ** 2) / (1 + 0.01 * self.age)
 
 
 def _may_be_either(seen: Proposal, target: Box) -> bool:
-    return seen.probed or seen.box.iou(target) > _MINGLED_IOU
+    return seen.probed or seen.box.iou(target) > MINGLED_IOU
 
 
 def _credit(seen: Proposal, target: Proposal) -> float:
@@ -196,4 +214,4 @@ def _credit(seen: Proposal, target: Proposal) -> float:
 
 def own_nearness(jump: float) -> float:
     """The target's counterpart of a look-alike's nearness, for a proposal so many spans from where it was expected."""
-    return math.exp(-0.5 * (jump / _SIGMA) ** 2)
+    return math.exp(-0.5 * (jump / NEARNESS_SIGMA) ** 2)

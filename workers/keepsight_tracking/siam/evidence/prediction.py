@@ -7,18 +7,19 @@ import numpy as np
 
 from keepsight_tracking.arrays import Doubles
 from keepsight_tracking.box import Box
-from keepsight_tracking.siam.constants import CONTESTED_PULL, USUAL_RATE
+from keepsight_tracking.siam.constants import (
+    CONTESTED_PULL,
+    ERROR_RATE,
+    FIRST_ERROR,
+    LEAST_ERROR,
+    LOST_DAMPING,
+    MOST_ELAPSED,
+    PACE_RATES,
+    USUAL_RATE,
+)
 from keepsight_tracking.siam.geometry import span
 
 Point = tuple[float, float]
-
-# Each model's rate of learning its velocity: at rest in the picture, darting in it, gliding in it, and moving through
-# the scene. The last adds the camera's motion.
-_RATES = (0.0, 0.6, 0.15, 0.25)
-_ERROR_RATE = 0.15
-_FIRST_ERROR, _LEAST_ERROR = 0.2, 0.01  # in spans
-_LOST_DAMPING = 0.93
-_MOST_ELAPSED = 3.0
 
 
 @dataclass
@@ -36,7 +37,7 @@ class Motion:
     paces: Doubles
     errors: Doubles
     usual_size: Point
-    usual_miss: float = _FIRST_ERROR
+    usual_miss: float = FIRST_ERROR
     elapsed: float = 1.0
     age: int = 0
     waiting: int = 0
@@ -44,8 +45,8 @@ class Motion:
 
     @classmethod
     def at(cls, box: Box) -> "Motion":
-        places, count = np.tile(box.centre, (len(_RATES), 1)), len(_RATES)
-        return cls(box, box, places, np.zeros((count, 2)), np.full(count, _FIRST_ERROR**2), (box.width, box.height))
+        places, count = np.tile(box.centre, (len(PACE_RATES), 1)), len(PACE_RATES)
+        return cls(box, box, places, np.zeros((count, 2)), np.full(count, FIRST_ERROR**2), (box.width, box.height))
 
     @property
     def in_scene(self) -> Box:
@@ -54,25 +55,29 @@ class Motion:
 
     def ahead(self, elapsed: float) -> Box:
         """The best prediction that does without the camera's motion. It changes nothing."""
-        best, frames = int(self.errors[:-1].argmin()), min(elapsed, _MOST_ELAPSED)
+        best, frames = int(self.errors[:-1].argmin()), min(elapsed, MOST_ELAPSED)
         (x, y), (dx, dy) = self.places[best].tolist(), self.paces[best].tolist()
         return Box.around(x + dx * frames, y + dy * frames, self.last.width, self.last.height)
 
     def predict(self, elapsed: float) -> None:
         """One frame on, without the model that needs the camera's motion."""
-        self.expected, self.elapsed, self.waiting = self.ahead(elapsed), min(elapsed, _MOST_ELAPSED), self.waiting + 1
+        self.expected, self.elapsed, self.waiting = (
+            self.ahead(elapsed),
+            min(elapsed, MOST_ELAPSED),
+            self.waiting + 1,
+        )
         self.places += self.paces * self.elapsed
 
     def see_camera(self, shift: Point) -> None:
         """Amend this frame's prediction by the camera's `shift` since it was last given."""
         self.places[-1] += shift
-        weights, self.waited, self.waiting = (self.errors + _LEAST_ERROR**2) ** -2, self.waiting - 1, 0
+        weights, self.waited, self.waiting = (self.errors + LEAST_ERROR**2) ** -2, self.waiting - 1, 0
         weights[-1] /= (1 + self.waited) ** 2
         self.expected = _box(weights @ self.places / weights.sum(), self.last.width, self.last.height)
 
     def drift(self, camera_shift: Point) -> None:
         """A frame on which the target is lost."""
-        self.paces *= _LOST_DAMPING
+        self.paces *= LOST_DAMPING
         self.places[:] = self.places[-1] + self.paces[-1] + camera_shift
         self.expected, self.age, self.waiting = _box(self.places[-1], *self.usual_size), 0, 0
 
@@ -94,14 +99,16 @@ class Motion:
             self.places[:], self.last = held.centre, box
             return
         x, y = box.centre
-        for model, rate in enumerate(_RATES[: len(_RATES) - (self.waiting > 0)]):  # numpy is slow on so few numbers
-            frames = 1 + self.waited * (model == len(_RATES) - 1)
+        for model, rate in enumerate(
+            PACE_RATES[: len(PACE_RATES) - (self.waiting > 0)]
+        ):  # numpy is slow on so few numbers
+            frames = 1 + self.waited * (model == len(PACE_RATES) - 1)
             dx, dy = (x - self.places.item(model, 0)) / frames, (y - self.places.item(model, 1)) / frames
             error, gain = self.errors.item(model), rate and max(rate, 1 / (self.age + 1)) / max(self.elapsed, 1.0)
-            self.errors[model] = error + _ERROR_RATE * (min((dx * dx + dy * dy) / size**2, 1.0) - error)
+            self.errors[model] = error + ERROR_RATE * (min((dx * dx + dy * dy) / size**2, 1.0) - error)
             self.paces[model] = self.paces.item(model, 0) + gain * dx, self.paces.item(model, 1) + gain * dy
             self.places[model] = x, y
-        self.usual_miss = math.sqrt(self.usual_miss**2 + _ERROR_RATE * (min(miss, 1.0) ** 2 - self.usual_miss**2))
+        self.usual_miss = math.sqrt(self.usual_miss**2 + ERROR_RATE * (min(miss, 1.0) ** 2 - self.usual_miss**2))
         self.last = box
 
 
