@@ -74,6 +74,8 @@ UPRIGHT_EVERY, UPRIGHT_AFTER = 5, 4
 ANCHOR_MATCH = (0.8, 0.95)
 ANCHOR_USEFUL, ANCHOR_RETRY_LOOKS = 0.6, 8
 """Below this usual correlation, the first view is tried only now and then."""
+OWN_MATCH = 0.85
+"""A box that correlates so well with the first view is surely the target's, even with a twin touching it."""
 TWIN_MATCH = 0.7
 """Another object that correlates so well with the first view is a look-alike, whatever the network says."""
 
@@ -123,6 +125,8 @@ NEARNESS_SIGMA, LEAST_NEARNESS, HOLDING_CLAIM = 0.3, 0.1, 0.3
 UNLIKE, ALIKE = 0.45, 0.75
 TARGETS_LEAD = (0.08, 0.2)
 """The target's lead in likeness, over which a look-alike loses its hold on a proposal."""
+RIVALS_LIKENESS_LEAD = 0.2
+"""What is so much more like a known look-alike than like the target is never found anew."""
 MINGLED_IOU, PROBED_TRUST = 0.25, 0.35
 """A sighting that overlaps a contested target so far may show either, and a probed one is only roughly placed."""
 NEARING = (4.8, (2, 12)), (2.8, (6, 25))

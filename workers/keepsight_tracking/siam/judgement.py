@@ -83,6 +83,7 @@ def _belief(state: SiamState, found: Finding, going_on: float, anew: float) -> f
         return 0.0
     if is_held(cues.rival_claim):
         anew = 0.0
+    anew *= min(max(1 - cues.rival_likeness / constants.RIVALS_LIKENESS_LEAD, 0.0), 1.0)
     elsewhere = cues.elsewhere > 0.5  # no track carries on across a cut
     if elsewhere or math.expm1(cues.distance + cues.least_jump) > constants.FAR:
         low, high = constants.FAR_LIKENESS_CHANGE

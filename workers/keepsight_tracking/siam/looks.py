@@ -15,9 +15,11 @@ from keepsight_tracking.siam.state import SiamState
 def first_bias(frame: Frame, box: Box, template: Template) -> tuple[float, float]:
     """The logs of the width and height that the network misses of the marked box, where that is too much for chance."""
     itself = max(propose(_see(frame, box, constants.LOOK_PX), template), key=lambda proposal: proposal.box.iou(box)).box
-    missed = math.log(box.width / itself.width), math.log(box.height / itself.height)
-    share = min(max(max(map(abs, missed)) / constants.BIAS_SLACK - 1, 0.0), 1.0) * (itself.iou(box) > 0.1)
-    return share * missed[0], share * missed[1]
+    wider, taller = (
+        missed * min(max(abs(missed) / constants.BIAS_SLACK - 1, 0.0), 1.0)
+        for missed in (math.log(box.width / itself.width), math.log(box.height / itself.height))
+    )
+    return (wider, taller) if itself.iou(box) > 0.1 else (0.0, 0.0)
 
 
 def look_wider(state: SiamState, frame: Frame, around: Box, oriented: Oriented) -> Proposal | None:
@@ -34,7 +36,8 @@ def look_turning(state: SiamState, frame: Frame, around: Box, probe: Box) -> tup
     """A poor look tries another angle too. Most targets stay upright, so that one is easy to go back to."""
     number = state.looks + 1
     is_in_place = state.is_sure and probe.distance(around) < 0.3 * around.side
-    seen = _see(frame, around, constants.SURE_PX if is_in_place else constants.LOOK_PX)
+    is_rare = state.is_rigid and state.skipped > 0  # so it must show a look-alike well before the two touch
+    seen = _see(frame, around, constants.SURE_PX if is_in_place and not is_rare else constants.LOOK_PX)
     below, fallen, gain = constants.TURN_SCORES
     proposals = _proposals(state, frame, seen, state.oriented, probe)
     score, turn = proposals[0].score, state.oriented.turn

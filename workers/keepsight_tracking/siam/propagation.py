@@ -24,14 +24,14 @@ def propagate(state: SiamState, frame: Frame, tick: Tick) -> Estimate | None:
     if keyframe.followed != tick.number - 1 or tick.number % schedule.look_every == 0:
         return None
     expected = state.motion.ahead(tick.elapsed)
-    if is_survey_due(state, frame, tick.number) or state.lookalikes.overlap(expected.grown(constants.CLEARANCE)):
+    if is_survey_due(state, frame, tick.number) or state.lookalikes.overlap(expected.grown(constants.CLEARANCE), 0):
         return None
     aligned, match = keyframe.view.align(frame, expected)
     if match < schedule.least_matches[0]:
         keyframe.failures += 1
         return None
     # A rigid target that matches less well has something beside it, and one on an edge may be leaving.
-    is_strict = state.usual.match > constants.ANCHOR_MATCH[1] or aligned.cover(frame.picture) < constants.IN_VIEW
+    is_strict = state.is_rigid or aligned.cover(frame.picture) < constants.IN_VIEW
     keyframe.failures, least_match = 0, schedule.least_matches[: None if is_strict else state.skipped + 1][-1]
     if match < least_match or aligned.distance(keyframe.box) > schedule.travel * aligned.side:
         return None

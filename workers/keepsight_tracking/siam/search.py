@@ -124,7 +124,7 @@ class SiamSearch:
 
 def _as_target(found: Evidence, box: Box) -> Proposal:
     """A twin in view lowers the network's score, but a close match with the first view leaves no doubt."""
-    is_exact = (found.match or 0) > constants.ANCHOR_MATCH[1]
+    is_exact = (found.match or 0) > constants.OWN_MATCH
     return found.proposal._replace(box=box, score=math.inf if is_exact else found.proposal.score)
 
 

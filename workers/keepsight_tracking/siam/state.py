@@ -7,6 +7,7 @@ from keepsight_tracking.box import Box
 from keepsight_tracking.motion.assignment import same_object
 from keepsight_tracking.search.dense import DenseState
 from keepsight_tracking.siam.constants import (
+    ANCHOR_MATCH,
     COASTING_MISS,
     LOOKALIKE_LIKENESS,
     LOOKALIKE_MARGIN,
@@ -93,6 +94,10 @@ class SiamState:
     @property
     def is_sure(self) -> bool:
         return not self.unseen and self.belief > SURE
+
+    @property
+    def is_rigid(self) -> bool:
+        return self.usual.match > ANCHOR_MATCH[1]
 
     @property
     def alike(self) -> float:

@@ -89,12 +89,13 @@ class Lookalikes:
         if self._known():
             self.boxes[:, :2] += np.minimum(self.ages / frames, 1)[:, None] * shift
 
-    def overlap(self, box: Box) -> float:
+    def overlap(self, box: Box, least_credit: float = 0.5) -> float:
         """The greatest share of `box` that a look-alike is expected to cover, among those that are being followed."""
         followed = (
             known
             for known in self._known()
-            if known.credit > 0.5 and known.age < (LOOKALIKE_COAST_FRAMES if known.sightings > 1 else GLIMPSE_FRAMES)
+            if known.credit > least_credit
+            and known.age < (LOOKALIKE_COAST_FRAMES if known.sightings > 1 else GLIMPSE_FRAMES)
         )
         return max((box.grown(1.1).cover(known.box.grown(1.1)) for known in followed), default=0.0)
 
@@ -176,6 +177,9 @@ class Lookalikes:
         if target:
             self.identities[slot] = seen.identity
             self.credit[slot] += CREDIT_RATE * (_credit(seen, target) - self.credit[slot])
+        elif not seen.probed:  # the first sighting may have been a poor one
+            blend = self.identities[slot] + CREDIT_RATE * seen.identity
+            self.identities[slot] = blend / np.linalg.norm(blend)
         self.boxes[slot] = known.box.towards(seen.box, trust, trust)
         self.ages[slot], self.sightings[slot] = 0, known.sightings + 1
 
