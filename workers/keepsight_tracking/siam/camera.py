@@ -11,13 +11,13 @@ from keepsight_tracking.siam.state import SiamState
 
 
 def expect_held(state: SiamState, frame: Frame, trajectory: Trajectory, tick: Tick) -> Box:
-    """A thumbnail needs the whole of a JPEG, so a target that is surely held takes one only now and then."""
+    """A thumbnail needs the whole of a JPEG, so a lone target that is surely held takes one only now and then."""
     motion, is_due = state.motion, tick.number % constants.schedule(frame.targets).look_every == 0
     if was_moved := trajectory.box != motion.last:  # it coasted, or was corrected
         motion.restart(trajectory.box)
     state.lookalikes.advance()
     motion.predict(tick.elapsed)
-    if is_due or was_moved or not state.is_sure:
+    if is_due or was_moved or not state.is_sure or state.is_approached(motion.expected):
         motion.see_camera(see_scene(state, frame, motion.waiting) or (0.0, 0.0))
     return motion.expected
 

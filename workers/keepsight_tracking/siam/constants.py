@@ -58,7 +58,7 @@ KEYFRAME_RESIZE = 0.5
 JOLT = 0.5
 """If the camera's motion puts a doubtful target so far from where it was looked for, it is looked for again."""
 CLEARANCE = 1.5
-"""The network looks on every frame while a look-alike is within the box, grown by this."""
+"""Each frame has a look and a thumbnail while a look-alike is within the box, grown by this."""
 
 BIAS_SLACK = 0.15
 """What the network misses of the first box's log width or height, beyond this, is added to all its boxes."""

@@ -24,7 +24,7 @@ def propagate(state: SiamState, frame: Frame, tick: Tick) -> Estimate | None:
     if keyframe.followed != tick.number - 1 or tick.number % schedule.look_every == 0:
         return None
     expected = state.motion.ahead(tick.elapsed)
-    if is_survey_due(state, frame, tick.number) or state.lookalikes.overlap(expected.grown(constants.CLEARANCE), 0):
+    if is_survey_due(state, frame, tick.number) or state.is_approached(expected):
         return None
     aligned, match = keyframe.view.align(frame, expected)
     if match < schedule.least_matches[0]:

@@ -8,6 +8,7 @@ from keepsight_tracking.motion.assignment import same_object
 from keepsight_tracking.search.dense import DenseState
 from keepsight_tracking.siam.constants import (
     ANCHOR_MATCH,
+    CLEARANCE,
     COASTING_MISS,
     LOOKALIKE_LIKENESS,
     LOOKALIKE_MARGIN,
@@ -117,6 +118,10 @@ class SiamState:
     def contest(self, box: Box) -> float:
         """The share of `box` that a look-alike covers, for a target whose motion is steady enough to tell them by."""
         return self.lookalikes.overlap(box) if self.motion.usual_miss < COASTING_MISS else 0.0
+
+    def is_approached(self, box: Box) -> bool:
+        """Whether any look-alike may be about to touch the target in `box`."""
+        return self.lookalikes.overlap(box.grown(CLEARANCE), least_credit=0) > 0
 
     def note_lookalikes(
         self, proposals: list[Proposal], target: Proposal | None = None, contested: Box | None = None
