@@ -4,7 +4,9 @@ import asyncio
 import functools
 import logging
 import os
+import sqlite3
 import threading
+import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -165,8 +167,22 @@ def _engine(text: str) -> sa.Engine:
 
 
 def _set_up_sqlite(driver: Any, _: object) -> None:
-    for setting in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "journal_size_limit = 8388608"):
+    _switch_to_wal(driver)
+    for setting in ("synchronous = FULL", "foreign_keys = ON", "journal_size_limit = 8388608"):
         driver.execute(f"PRAGMA {setting}")
+
+
+def _switch_to_wal(driver: Any) -> None:
+    """Of two connections that switch a new file together, SQLite refuses one without waiting."""
+    deadline = time.monotonic() + _TIMEOUT_S / 2
+    while True:
+        try:
+            driver.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
 
 
 def _set_up_postgresql(driver: Any, _: object) -> None:

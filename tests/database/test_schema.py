@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import sqlite3
 import subprocess
 import sys
 
@@ -29,6 +30,14 @@ async def test_processes_may_start_together_on_an_empty_database(url):
     assert await asyncio.gather(*(database.jobs.exist() for database in databases)) == [False] * 3
     for database in databases:
         database.close()
+
+
+async def test_a_new_file_that_another_process_is_writing_is_waited_for(tmp_path):
+    file = tmp_path / "new.sqlite"
+    with contextlib.closing(sqlite3.connect(file)) as other, contextlib.closing(Database(f"sqlite:///{file}")) as ours:
+        other.execute("BEGIN IMMEDIATE")
+        asyncio.get_running_loop().call_later(0.3, other.commit)
+        assert not await ours.jobs.exist()
 
 
 async def test_a_later_release_s_schema_is_refused(database, url):
