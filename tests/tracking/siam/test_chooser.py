@@ -108,3 +108,13 @@ def test_the_models_and_a_snapshot_are_small_and_the_snapshot_names_them():
     assert sum(file.stat().st_size for file in model_files.files().values()) < 5_000_000
     assert len(tracker.snapshot()) < 512_000
     assert model_files.digest().encode() in tracker.snapshot()
+
+
+def test_a_lookalike_that_a_lost_target_passes_does_not_take_on_its_looks():
+    there, lookalikes = Box(0, 0, 20, 20), Lookalikes.none(LOOKS[0])
+    other, own = Proposal(there, 3.0, 0.8, 0.6 * LOOKS[0] + 0.8 * LOOKS[1]), Proposal(there, 5.0, 0.8, LOOKS[0])
+    for seen, beside in [(other, own._replace(box=there.moved(0, 100)))] * 3 + [(own, None)] * 30:
+        lookalikes.advance()
+        lookalikes.note([seen], beside)
+    (rivalry,) = lookalikes.rivalries([own], LOOKS[0])
+    assert not is_held(rivalry.claim)

@@ -70,6 +70,11 @@ TURN_SCORES = (2.5, 2.0, 2.5)
 UPRIGHT_EVERY, UPRIGHT_AFTER = 5, 4
 """A turned view is checked against the upright one on every so many looks, and dropped after so many frames lost."""
 
+ENOUGH_SCORE = 3.0
+"""After a look that scored less, a recent view joins the first."""
+RECENT_EVERY, RECENT_DROP = 16, 1.0
+"""The fewest frames between recent views, and how far below the usual one's score may be."""
+
 # The first view places the box in part from the first correlation, and alone from the second.
 ANCHOR_MATCH = (0.8, 0.95)
 ANCHOR_USEFUL, ANCHOR_RETRY_LOOKS = 0.6, 8
@@ -117,6 +122,8 @@ CREDIT_SCORES = (1.0, 3.5)
 CREDIT_RATE, DISCREDIT = 0.15, 0.4
 GLIMPSE_FRAMES, LOOKALIKE_COAST_FRAMES, FORGOTTEN_FRAMES = 7, 40, 600.0
 """How long one is followed after a single sighting and after several, and how long it is remembered."""
+FIRST_SIGHTINGS = 4
+"""While the target is lost, only these amend a look-alike's identity: a later one may be of the target itself."""
 OWN_SPANS = 0.35
 """What lies nearer than this is a part of the target."""
 APART = (0.3, 0.6)

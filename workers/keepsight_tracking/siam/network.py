@@ -31,9 +31,9 @@ class Features(NamedTuple):
 
 
 class Template(NamedTuple):
-    """One view of the target: the keys and values that a search attends to, and a unit vector for its looks."""
+    """The keys and values that a search attends to, for each view of the target, and a unit vector for its looks."""
 
-    memory: Floats
+    memories: Floats
     identity: Floats
 
     @classmethod
@@ -41,11 +41,20 @@ class Template(NamedTuple):
         seen = features(frame, region_about(box, TEMPLATE_PX), TEMPLATE_PX)
         size = np.array([box[2:]], np.float32) * np.float32(TEMPLATE_PX / seen.region.width)
         (memory,) = _session("memory").run(None, {"features": seen.maps, "size": size})
-        return cls(memory, seen.corners[:, seen.corners.shape[1] // 2].copy())
+        return cls(memory[None], seen.corners[:, seen.corners.shape[1] // 2].copy())
+
+    def joined(self, other: "Template") -> "Template":
+        identity = self.identity + other.identity
+        return Template(np.concatenate([self.memories, other.memories]), identity / (np.linalg.norm(identity) + _TINY))
 
     def match(self, seen: Features) -> NDArray[np.float32]:
-        """For each cell, on the first axis: the logits of score and IoU, the centre's offset, and the log size."""
-        cells: Floats = _session("match").run(None, {"features": seen.maps, "memory": self.memory})[0][0]
+        """For each cell, on the first axis: the logits of score and IoU, the centre's offset, and the log size.
+
+        They are the means over the views.
+        """
+        run = _session("match").run
+        first, *others = (run(None, {"features": seen.maps, "memory": memory})[0][0] for memory in self.memories)
+        cells: Floats = sum(others, first) / len(self.memories) if others else first
         return cells
 
 

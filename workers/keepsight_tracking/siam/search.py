@@ -44,6 +44,7 @@ class SiamSearch:
         return SiamState(
             first_view,
             Oriented(0, template),
+            template,
             anchor,
             Keyframe(anchor, box),
             _hues_of(frame, box),
@@ -56,7 +57,7 @@ class SiamSearch:
             thumbnail(frame),
             span(box.width, box.height),
             first_bias(frame, box, template),
-            entering=not _is_clear(box, frame, 0.02),
+            entering=not _is_clear(box, frame),
         )
 
     def locate(self, state: SiamState, frame: Frame, around: Box, tick: Tick) -> Estimate:
@@ -118,6 +119,9 @@ class SiamSearch:
             FILTER.learn(state.filter, frame, Estimate(box, 1.0, found.filtered.detail), tick)
         keep_keyframe(state, frame, estimate, tick.number)
         if estimate.score > constants.SURE:
+            is_fair = cues.score_drop < constants.RECENT_DROP and _is_clear(box, frame) and not state.is_approached(box)
+            if is_fair and tick.number >= state.viewed_at + constants.RECENT_EVERY:
+                state.recent, state.viewed_at = Template.of(frame, box), tick.number
             state.scene = state.scene if state.elsewhere > 0.1 else state.view
             state.note_lookalikes(survey(state, frame, box, tick.number), _as_target(found, box))
 
@@ -132,7 +136,7 @@ def _hues_of(frame: Frame, box: Box) -> Floats:
     return hues(frame.crop(box, _HUES_PX, _HUES_PX), box, box)
 
 
-def _is_clear(box: Box, frame: Frame, margin: float) -> bool:
+def _is_clear(box: Box, frame: Frame, margin: float = 0.02) -> bool:
     """Whether the box is more than `margin` spans from every edge of the picture."""
     gap = margin * span(box.width, box.height)
     return min(box.x, box.y, frame.size[0] - box.x - box.width, frame.size[1] - box.y - box.height) > gap

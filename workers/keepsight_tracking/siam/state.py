@@ -10,6 +10,7 @@ from keepsight_tracking.siam.constants import (
     ANCHOR_MATCH,
     CLEARANCE,
     COASTING_MISS,
+    ENOUGH_SCORE,
     LOOKALIKE_LIKENESS,
     LOOKALIKE_MARGIN,
     LOOKALIKE_SCORE,
@@ -61,11 +62,12 @@ class SiamState:
     A target is `entering` from a first box on the picture's edge until it is clear of the edges.
 
     The network has had so many `looks`, and has `skipped` so many frames since the last. It has made so many `surveys`,
-    and the filter last learned on frame `learned_at`.
+    the filter last learned on frame `learned_at`, and the `recent` view is of frame `viewed_at`, if that is not 0.
     """
 
     first_view: FirstView
     oriented: Oriented
+    recent: Template
     anchor: Anchor
     keyframe: Keyframe
     hues: Floats
@@ -85,12 +87,13 @@ class SiamState:
     looks: int = 0
     skipped: int = 0
     learned_at: int = 0
+    viewed_at: int = 0
     surveys: int = 0
     elsewhere: float = 0.0
 
     @property
     def template(self) -> Template:
-        return self.oriented.template
+        return self.sought(self.oriented)
 
     @property
     def is_sure(self) -> bool:
@@ -104,6 +107,13 @@ class SiamState:
     def alike(self) -> float:
         """The cosine with the template's identity above which an object is a look-alike."""
         return max(self.usual.likeness - LOOKALIKE_MARGIN, LOOKALIKE_LIKENESS)
+
+    def sought(self, oriented: Oriented) -> Template:
+        """The first view cannot drift, so it is used alone for as long as it is enough."""
+        is_enough = self.is_sure and self.last_score > ENOUGH_SCORE
+        if is_enough or oriented.turn or not self.viewed_at:
+            return oriented.template
+        return oriented.template.joined(self.recent)
 
     def rivalries(self, proposals: list[Proposal]) -> list[Rivalry]:
         return self.lookalikes.rivalries(proposals, self.template.identity)

@@ -16,6 +16,7 @@ from keepsight_tracking.siam.constants import (
     CREDIT_RATE,
     CREDIT_SCORES,
     DISCREDIT,
+    FIRST_SIGHTINGS,
     FORGOTTEN_FRAMES,
     GLIMPSE_FRAMES,
     HOLDING_CLAIM,
@@ -177,7 +178,7 @@ class Lookalikes:
         if target:
             self.identities[slot] = seen.identity
             self.credit[slot] += CREDIT_RATE * (_credit(seen, target) - self.credit[slot])
-        elif not seen.probed:  # the first sighting may have been a poor one
+        elif not seen.probed and known.sightings < FIRST_SIGHTINGS:  # the first sighting may have been a poor one
             blend = self.identities[slot] + CREDIT_RATE * seen.identity
             self.identities[slot] = blend / np.linalg.norm(blend)
         self.boxes[slot] = known.box.towards(seen.box, trust, trust)

@@ -14,5 +14,5 @@ ENTRY = Entry(
     redetector=lambda options: SiamRedetector(),
     abilities=("position", "scale", "aspect"),
     cost_ms=0.9,
-    revision=f"4-{model_files.digest()}",
+    revision=f"5-{model_files.digest()}",
 )
