@@ -11,7 +11,7 @@ from keepsight_training.chooser.experience import Experience
 
 _CHANCES = 2  # the first outputs, which have the first half of the hidden units to themselves
 _HIDDEN = 24
-_STEPS, _BATCH, _RATE = 1200, 2048, 0.02
+_STEPS, _BATCH, _RATE = 4000, 2048, 0.02
 _DECAY = 2e-4
 _BOX_WEIGHT = 3.0
 _ASTRAY_WEIGHT = 0.2

@@ -66,17 +66,19 @@ def _there_and_back(number: int, frames: int, ramp: int) -> float:
 
 
 def _pan_away(shots: list[Shot], sampler: Sampler, rng: Random, frames: int) -> Disturbance:
-    """A narrower camera that follows the target, turns away from it, and turns back."""
+    """A narrower camera that follows the target, turns away from it, and turns back to frame it otherwise."""
     (height, width), first = shots[0].picture.shape[:2], cast(Box, shots[0].box)
     size = np.minimum([width, height], np.maximum([width * 0.42, height * 0.55], 2.2 * np.array(first[2:])))
     aim, ramp, away = np.array(first.centre), rng.randint(4, 16), np.zeros(2)
+    reframed = np.maximum(size - first[2:], 0) * [rng.uniform(-0.4, 0.4), rng.uniform(-0.4, 0.4)]
 
     def disturb(shot: Shot, number: int) -> Shot:
         if shot.box:
             aim[:] += 0.25 * (shot.box.centre - aim)
         if number <= 0:
             away[:] = np.where(aim < [width / 2, height / 2], 1, -1) * size * [1, 0.2]
-        corner = np.clip(aim - size / 2 + away * _there_and_back(number, frames, ramp), 0, [width, height] - size)
+        turned = away * _there_and_back(number, frames, ramp) + reframed * min(max((number - ramp) / frames, 0), 1)
+        corner = np.clip(aim - size / 2 + turned, 0, [width, height] - size)
         left, top, across, down = (int(value) for value in (*corner, *size))
         box = shot.box and shot.box.moved(-left, -top)
         window = Box(0, 0, across, down)

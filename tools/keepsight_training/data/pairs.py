@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from keepsight_tracking.arrays import Floats, Pixels
 from keepsight_tracking.box import Box
 from keepsight_tracking.siam.geometry import TARGET_PX, TEMPLATE_PX, span
-from keepsight_training.data.compositor import Linear, Pose, Tint, fill, linear_map, paste
+from keepsight_training.data.compositor import NO_TINT, Linear, Pose, Tint, fill, linear_map, paste
 from keepsight_training.data.framing import cut_off, framed, part_pose
 from keepsight_training.data.objects import View
-from keepsight_training.data.photometry import Camera, Light, expose
-from keepsight_training.data.sampling import Sampler, Subject
+from keepsight_training.data.photometry import Camera, Light, cast_shadow, expose
+from keepsight_training.data.sampling import Sampler, Subject, draw_tint
 
 _ABSENT, _OCCLUDED, _STYLED, _ENTERING = 0.12, 0.2, 0.3, 0.05  # shares of the pairs
+_NEAR_AND_FAR, _SHADOWED, _TURNED_AWAY = 0.16, 0.05, 0.12
 _CHANGE = {"masked": 1.0, "shape": 0.8, "boxed": 0.6, "top": 0.7, "patch": 0.6, "filmed": 0.35}
 """How much a target from each source is turned and stretched between its views."""
 
@@ -86,8 +87,13 @@ class _Pair:
         box, presence = self._search(search, now)
         camera = Camera.draw(rng)
         amount = 2.6 if rng.random() < 0.12 else rng.uniform(0.2, 1.2)
+        # A target that was marked close by may come back far away, where it has few pixels, and the reverse.
+        far = rng.choice([template, search]) if rng.random() < _NEAR_AND_FAR else None
         for canvas, blurred in ((template, 0.05), (search, 0.14)):
             seen = camera._replace(coarseness=camera.coarseness * math.exp(rng.gauss(0, 0.25)))
+            seen = seen.from_afar(rng) if canvas is far else seen
+            if rng.random() < _SHADOWED:
+                cast_shadow(canvas, rng)
             blur_px = (1, 1)
             if rng.random() < blurred:
                 length = rng.choice([3, 5, 7, 9, 13, 17])
@@ -127,6 +133,7 @@ class _Pair:
 
     def _template(self, canvas: Pixels, setting: _Setting) -> tuple[float, float]:
         rng, view, change = self._rng, self._subject.first, _CHANGE[self._subject.source]
+        change *= 2.2 if rng.random() < _TURNED_AWAY else 1
         spun = self._whole and rng.random() < 0.14
         linear = linear_map(
             1,
@@ -135,7 +142,7 @@ class _Pair:
             rng.gauss(0, 0.1 * change),
             self._mirrored ^ (self._subject.source != "patch" and rng.random() < 0.15),
         )
-        bend = rng.uniform(0, 7) * change if setting.ground and rng.random() < 0.7 else 0.0
+        bend = rng.uniform(0, 7) * min(change, 1) if setting.ground and rng.random() < 0.7 else 0.0
         pose = self._pose(view, linear, TEMPLATE_PX / 2, TEMPLATE_PX / 2, TARGET_PX)._replace(
             bend=bend, phase=rng.uniform(0, 100)
         )
@@ -171,7 +178,7 @@ class _Pair:
         rng, view, side_px = self._rng, self._subject.later, len(canvas)
         reach = side_px / 2 - 10 if rng.random() < 0.55 else 0.4 * TARGET_PX
         x, y = side_px / 2 + rng.uniform(-reach, reach), side_px / 2 + rng.uniform(-reach, reach)
-        size = TARGET_PX * math.exp(rng.gauss(0, 0.14) if rng.random() < 0.8 else rng.uniform(-0.65, 0.55))
+        size = TARGET_PX * math.exp(rng.gauss(0, 0.14) if rng.random() < 0.8 else rng.uniform(-0.8, 0.65))
         linear = linear_map(1, self._turn, self._stretch + rng.gauss(0, 0.03), 0, self._mirrored)
         if rng.random() < _ABSENT:
             self._without_target(canvas, setting, linear, (x, y), size)
@@ -189,16 +196,18 @@ class _Pair:
     def _without_target(
         self, canvas: Pixels, setting: _Setting, linear: Linear, at: tuple[float, float], size: float
     ) -> None:
-        """The target has left its background, or another of its kind stands in its place."""
+        """The target has left its background. Its twin in other colours, or another of its kind, may stand there."""
         rng = self._rng
-        other = self._sampler.relative(rng, self._subject)
+        other, tint = self._sampler.relative(rng, self._subject), NO_TINT
+        if setting.ground and self._whole and rng.random() < 0.4:
+            other, tint = self._subject.later, draw_tint(rng)
         scale = size / span(*other.box[2:])
         pose = Pose(*at, (linear[0] * scale, linear[1] * scale, linear[2] * scale, linear[3] * scale))
         if rng.random() < (0.6 if setting.ground else 0.2):
             self._fill_ground(canvas, setting.ground or self._sampler.ground(rng), at, size)
         elif setting.ground or other.kind == "shape":
             self._fill_ground(canvas, setting.ground or self._sampler.ground(rng), at, size)
-            paste(canvas, other, pose)
+            paste(canvas, other, pose, tint=tint)
         else:
             fill(canvas, other, pose)
         for neighbour in setting.neighbours:

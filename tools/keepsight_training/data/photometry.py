@@ -45,6 +45,13 @@ class Camera(NamedTuple):
         coarseness = math.exp(rng.uniform(0.3, 1.75)) if rng.random() < 0.33 else 1.0
         return cls(mixing, offset, coarseness, rng.uniform(0, 7) if rng.random() < 0.3 else 0.0)
 
+    def from_afar(self, rng: Random) -> "Camera":
+        """With fewer pixels, and some haze."""
+        contrast = rng.uniform(0.6, 1)
+        mixing = tuple(value * contrast for value in self.mixing)
+        offset = self.offset * contrast + (1 - contrast) * rng.uniform(80, 170)
+        return Camera(mixing, offset, max(self.coarseness, rng.uniform(2, 6)), self.noise)
+
 
 class Light(NamedTuple):
     """One view's exposure. `curve` lifts the middle tones, and `shading` is the gain's slope across and down."""
@@ -64,6 +71,17 @@ class Light(NamedTuple):
             min(max(gauss(0, 0.2 * amount), -0.9), 0.9),
             (gauss(0, slope), gauss(0, slope)),
         )
+
+
+def cast_shadow(canvas: Pixels, rng: Random) -> None:
+    """Darken all that lies beyond a straight edge."""
+    side, slant = len(canvas), rng.gauss(0, 0.5)
+    edge = side * rng.uniform(0.2, 0.8) + slant * (np.arange(side) - side / 2)
+    beyond = np.greater.outer(np.arange(side), edge)
+    gain = rng.uniform(0.3, 0.7)
+    darker = cv2.multiply(canvas, (gain, gain, gain, 1.0))
+    mask = np.rot90(beyond, rng.randrange(4))
+    cv2.copyTo(darker, np.ascontiguousarray(mask).view(np.uint8), canvas)
 
 
 def expose(canvas: Pixels, camera: Camera, light: Light, rng: Random, blur_px: tuple[int, int] = (1, 1)) -> None:

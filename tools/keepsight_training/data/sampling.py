@@ -79,9 +79,7 @@ class Sampler:
         """The target's twin in other colours, another of its kind, or anything."""
         view, kind = subject.later, rng.random()
         if kind < 0.12 and view.masked:
-            shade = rng.choice([-1, 1]) * rng.uniform(0.35, 0.8)
-            blue, green, red = (math.exp(shade + rng.gauss(0, 0.3)) for _ in range(3))
-            return view, (blue, green, red)
+            return view, draw_tint(rng)
         other = self.relative(rng, subject) if kind < (0.6 if view.masked else 0.35) else rng.choice(self._cutouts)
         return other if other.picture is not view.picture else rng.choice(self._shapes), NO_TINT
 
@@ -109,6 +107,14 @@ class Sampler:
                 if cv2.meanStdDev(inside)[1][1, 0] > _LEAST_CONTRAST:
                     return View(view.picture, box)
         return View(view.picture, view.box)
+
+
+def draw_tint(rng: Random) -> Tint:
+    """What makes a twin of an object: other colours, or the same ones much darker or paler."""
+    shade, cast = (rng.uniform(0.35, 0.8), 0.3) if rng.random() < 0.6 else (rng.uniform(0.8, 1.3), 0.05)
+    shade *= rng.choice([-1, 1])
+    blue, green, red = (math.exp(shade + rng.gauss(0, cast)) for _ in range(3))
+    return blue, green, red
 
 
 def _top(view: View, rng: Random) -> Box | None:

@@ -10,7 +10,7 @@ from keepsight_training.model.backbone import centred
 from keepsight_training.model.network import MASK_CELLS, Network, central_identity
 
 _IDENTITY_SHARPNESS = 12.0
-_WEIGHTS = {"box": 1.5, "quality": 1.0, "score": 1.0, "mask": 2.0, "identity": 0.15}
+_WEIGHTS = {"box": 1.5, "quality": 1.0, "score": 1.0, "mask": 2.0, "identity": 0.25}
 
 
 def measure(network: Network, batch: Batch, dtype: torch.dtype = torch.float32) -> dict[str, Tensor]:

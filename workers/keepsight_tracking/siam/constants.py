@@ -70,8 +70,6 @@ TURN_SCORES = (2.5, 2.0, 2.5)
 UPRIGHT_EVERY, UPRIGHT_AFTER = 5, 4
 """A turned view is checked against the upright one on every so many looks, and dropped after so many frames lost."""
 
-ENOUGH_SCORE = 3.0
-"""After a look that scored less, a recent view joins the first."""
 RECENT_EVERY, RECENT_DROP = 16, 1.0
 """The fewest frames between recent views, and how far below the usual one's score may be."""
 

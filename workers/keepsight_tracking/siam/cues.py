@@ -100,7 +100,7 @@ def measure(state: SiamState, oriented: Oriented, evidence: list[Evidence], arou
     size, usual_area = span(expected.width, expected.height), motion.usual_size[0] * motion.usual_size[1]
     contested, last_visible = 0.0 if lost else state.contest(expected), motion.last.cover(picture)
     scores, heights = [each.proposal.score for each in evidence], [each.reading.height for each in evidence]
-    own = state.sought(oriented).identity
+    own = (state.template if lost else oriented.template).identity
     rivalries, cues = state.rivalries([each.proposal for each in evidence]), []
     for at, ((proposal, _, reading, _, match), rivalry) in enumerate(zip(evidence, rivalries, strict=True)):
         box, score, quality, identity, probed = proposal

@@ -66,7 +66,7 @@ def _proposals(state: SiamState, frame: Frame, seen: Features, oriented: Oriente
         y, height = _past_edge(y, height, known.height, frame.size[1], slack)
         return Box(x, y, width, height)
 
-    found = propose(seen, state.sought(oriented), probe, state.alike)
+    found = propose(seen, state.template if state.unseen else oriented.template, probe, state.alike)
     return [one if one.probed else one._replace(box=corrected(one.box)) for one in found]
 
 

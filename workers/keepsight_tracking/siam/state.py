@@ -10,7 +10,6 @@ from keepsight_tracking.siam.constants import (
     ANCHOR_MATCH,
     CLEARANCE,
     COASTING_MISS,
-    ENOUGH_SCORE,
     LOOKALIKE_LIKENESS,
     LOOKALIKE_MARGIN,
     LOOKALIKE_SCORE,
@@ -93,7 +92,10 @@ class SiamState:
 
     @property
     def template(self) -> Template:
-        return self.sought(self.oriented)
+        """A held target is matched with its first view alone, which cannot drift. A search adds the recent one."""
+        if self.unseen and self.viewed_at and not self.oriented.turn:
+            return self.oriented.template.joined(self.recent)
+        return self.oriented.template
 
     @property
     def is_sure(self) -> bool:
@@ -107,13 +109,6 @@ class SiamState:
     def alike(self) -> float:
         """The cosine with the template's identity above which an object is a look-alike."""
         return max(self.usual.likeness - LOOKALIKE_MARGIN, LOOKALIKE_LIKENESS)
-
-    def sought(self, oriented: Oriented) -> Template:
-        """The first view cannot drift, so it is used alone for as long as it is enough."""
-        is_enough = self.is_sure and self.last_score > ENOUGH_SCORE
-        if is_enough or oriented.turn or not self.viewed_at:
-            return oriented.template
-        return oriented.template.joined(self.recent)
 
     def rivalries(self, proposals: list[Proposal]) -> list[Rivalry]:
         return self.lookalikes.rivalries(proposals, self.template.identity)
