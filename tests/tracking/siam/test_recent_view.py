@@ -32,7 +32,7 @@ def test_a_target_that_has_changed_is_found_again_as_it_last_looked(seed):
     assert found and found.iou(there) > 0.6
 
 
-def test_it_is_searched_for_only_in_doubt_and_not_taken_while_an_edge_cuts_the_target():
+def test_it_is_searched_for_only_once_lost_and_not_taken_while_an_edge_cuts_the_target():
     ground, tracker, viewed = backdrop(0, 640, 360), create(), {}
     tracker.init(paste(ground, sprite(1), HERE), HERE)
     for n in range(1, 100):
