@@ -1,5 +1,8 @@
 """Where a target lies in a crop, and where the picture ends."""
 
+from random import Random
+from typing import NamedTuple
+
 import cv2
 
 from keepsight_tracking.arrays import Pixels
@@ -23,12 +26,24 @@ def part_pose(view: View, part: Box, pose: Pose) -> Pose:
     return Pose(pose.x + a * dx + b * dy, pose.y + c * dx + d * dy, pose.linear)
 
 
-def cut_off(canvas: Pixels, box: Box, edge: int, inset: float) -> Box:
-    """End the picture above, below, left or right, `inset` of the way into the box, and return what is left of that.
+class Edge(NamedTuple):
+    """The picture ends above, below, left or right, by its `side`, and `inset` of the way into a target's box.
 
-    Its edge is repeated, as in a tracker's crop.
+    Its last pixels are repeated, as in a tracker's crop, unless it has a `black` border.
     """
-    side_px = len(canvas)
+
+    side: int
+    inset: float
+    black: bool
+
+    @classmethod
+    def draw(cls, rng: Random, least_inset: float, most_inset: float) -> "Edge":
+        return cls(rng.choice([0, 1, 1, 2, 2, 3, 3]), rng.uniform(least_inset, most_inset), rng.random() < 0.2)
+
+
+def cut_off(canvas: Pixels, box: Box, edge: Edge) -> Box:
+    """End the picture, and return what is left of the box."""
+    side_px, inset = len(canvas), edge.inset
     x, y, width, height = box
     gaps = (
         y + inset * height,
@@ -36,9 +51,13 @@ def cut_off(canvas: Pixels, box: Box, edge: int, inset: float) -> Box:
         x + inset * width,
         side_px - x - (1 - inset) * width,
     )
-    top, bottom, left, right = (min(max(int(gap), 0), side_px - 8) * (at == edge) for at, gap in enumerate(gaps))
+    top, bottom, left, right = (
+        min(max(int(gap), 0), side_px - 8) * (side == edge.side) for side, gap in enumerate(gaps)
+    )
     kept = canvas[top : side_px - bottom, left : side_px - right].copy()
-    cv2.copyMakeBorder(kept, top, bottom, left, right, cv2.BORDER_REPLICATE, canvas)
+    cv2.copyMakeBorder(
+        kept, top, bottom, left, right, cv2.BORDER_CONSTANT if edge.black else cv2.BORDER_REPLICATE, canvas
+    )
     far = 10.0 * side_px
     low_x, low_y = left or -far, top or -far
     high_x, high_y = side_px - right if right else far, side_px - bottom if bottom else far

@@ -11,12 +11,13 @@ from keepsight_tracking.arrays import Floats, Pixels
 from keepsight_tracking.box import Box
 from keepsight_tracking.siam.geometry import TARGET_PX, TEMPLATE_PX, span
 from keepsight_training.data.compositor import NO_TINT, Linear, Pose, Tint, fill, linear_map, paste
-from keepsight_training.data.framing import cut_off, framed, part_pose
+from keepsight_training.data.framing import Edge, cut_off, framed, part_pose
 from keepsight_training.data.objects import View
 from keepsight_training.data.photometry import Camera, Light, cast_shadow, expose
 from keepsight_training.data.sampling import Sampler, Subject, draw_tint
 
-_ABSENT, _OCCLUDED, _STYLED, _ENTERING = 0.12, 0.2, 0.3, 0.05  # shares of the pairs
+_ABSENT, _LEFT_ITS_PLACE, _OCCLUDED, _STYLED = 0.09, 0.08, 0.2, 0.3  # shares of the pairs
+_ENTERING, _BY_AN_EDGE = 0.05, 0.07
 _NEAR_AND_FAR, _SHADOWED, _TURNED_AWAY = 0.16, 0.05, 0.12
 _CHANGE = {"masked": 1.0, "shape": 0.8, "boxed": 0.6, "top": 0.7, "patch": 0.6, "filmed": 0.35}
 """How much a target from each source is turned and stretched between its views."""
@@ -77,14 +78,17 @@ class _Pair:
         looser = rng.gauss(0.02, 0.08)
         self._style = [rng.gauss(0, 0.04), rng.gauss(0, 0.04), rng.gauss(looser, 0.08), rng.gauss(looser, 0.08)]
         self._style = self._style if styled else [0.0] * 4
+        self._edge: Edge | None = None  # the one that the template shows
 
     def draw(self, template: Pixels, search: Pixels) -> tuple[float, ...]:
         """Fill both crops, and return the template's size, the box, the presence, and whether the mask is true."""
         rng = self._rng
         before = self._setting()
-        now = self._moved(before) if rng.random() < 0.55 else self._setting()
         size = self._template(template, before)
-        box, presence = self._search(search, now)
+        # A target that was marked by an edge is the likeliest to leave.
+        has_left = rng.random() < _LEFT_ITS_PLACE * (3 if self._edge else 1)
+        now = self._moved(before) if has_left or rng.random() < 0.55 else self._setting()
+        box, presence = self._search(search, now, has_left)
         camera = Camera.draw(rng)
         amount = 2.6 if rng.random() < 0.12 else rng.uniform(0.2, 1.2)
         # A target that was marked close by may come back far away, where it has few pixels, and the reverse.
@@ -158,52 +162,81 @@ class _Pair:
         box = self._styled(self._compose(canvas, view, pose, setting._replace(neighbours=near), TARGET_PX))
         if rng.random() < 0.04:
             self._paste_neighbour(canvas, self._neighbour(0.7, 1.1), box.centre, TARGET_PX)
+        if rng.random() < _BY_AN_EDGE:
+            self._edge = Edge.draw(rng, -0.3, 0.0)
+            cut_off(canvas, box, self._edge)
         return box.width * math.exp(rng.gauss(0, error)), box.height * math.exp(rng.gauss(0, error))
 
     def _entering(self, canvas: Pixels, view: View, pose: Pose, setting: _Setting) -> tuple[float, float]:
         """A target that was marked while an edge of the picture cut it. The search shows it whole."""
         box, share = self._styled(pose.box(view)), self._rng.uniform(0.3, 0.85)
         box = Box.around(TEMPLATE_PX / 2, TEMPLATE_PX / 2, box.width, box.height)
-        edge = self._rng.choice([0, 1, 1, 2, 2, 2, 3, 3, 3])
-        width, height = (box.width * share, box.height) if edge > 1 else (box.width, box.height * share)
+        self._edge = Edge.draw(self._rng, 0, 0)
+        side = self._edge.side
+        width, height = (box.width * share, box.height) if side > 1 else (box.width, box.height * share)
         part = Box(
-            box.x + (box.width - width) * (edge == 2), box.y + (box.height - height) * (edge == 0), width, height
+            box.x + (box.width - width) * (side == 2), box.y + (box.height - height) * (side == 0), width, height
         )
         zoom = TARGET_PX / span(width, height)
         self._compose(canvas, view, framed(pose, part), setting._replace(neighbours=[]), TARGET_PX * zoom)
-        cut_off(canvas, Box.around(TEMPLATE_PX / 2, TEMPLATE_PX / 2, width * zoom, height * zoom), edge, 0)
+        cut_off(canvas, Box.around(TEMPLATE_PX / 2, TEMPLATE_PX / 2, width * zoom, height * zoom), self._edge)
         return width * zoom, height * zoom
 
-    def _search(self, canvas: Pixels, setting: _Setting) -> tuple[Box, float]:
+    def _search(self, canvas: Pixels, setting: _Setting, has_left: bool) -> tuple[Box, float]:
         rng, view, side_px = self._rng, self._subject.later, len(canvas)
         reach = side_px / 2 - 10 if rng.random() < 0.55 else 0.4 * TARGET_PX
         x, y = side_px / 2 + rng.uniform(-reach, reach), side_px / 2 + rng.uniform(-reach, reach)
         size = TARGET_PX * math.exp(rng.gauss(0, 0.14) if rng.random() < 0.8 else rng.uniform(-0.8, 0.65))
         linear = linear_map(1, self._turn, self._stretch + rng.gauss(0, 0.03), 0, self._mirrored)
-        if rng.random() < _ABSENT:
+        pose, visible = self._pose(view, linear, x, y, size), 0.0
+        box = self._box(view, pose)
+        if has_left:
+            self._empty_place(canvas, view, pose, setting, size)
+        elif rng.random() < _ABSENT:
             self._without_target(canvas, setting, linear, (x, y), size)
-            return Box.around(x, y, size, size), 0.0
-        box = self._compose(canvas, view, self._pose(view, linear, x, y, size), setting, size)
-        visible = 1.0
-        if rng.random() < _OCCLUDED:
-            visible = self._occlude(canvas, box, size)
-        box = self._styled(box)
-        if rng.random() < 0.05:
-            box, whole = cut_off(canvas, box, rng.randrange(4), rng.uniform(-0.5, 0.85)), box
+        else:
+            box = self._compose(canvas, view, pose, setting, size)
+            visible = self._occlude(canvas, box, size) if rng.random() < _OCCLUDED else 1.0
+        box, edge = self._styled(box), None
+        if self._edge and rng.random() < (0.85 if has_left else 0.4):
+            edge = self._edge if has_left else self._edge._replace(inset=rng.uniform(-0.8, 0.5))
+        elif rng.random() < 0.08:
+            edge = Edge.draw(rng, -1.2, 0.85)
+        if edge:
+            box, whole = cut_off(canvas, box, edge), box
             visible *= box.area / whole.area
         return box, min(max((visible - 0.15) / 0.3, 0.0), 1.0)
+
+    def _empty_place(self, canvas: Pixels, view: View, pose: Pose, setting: _Setting, size: float) -> None:
+        """All that surrounded the target is still there. In its own picture, what lay beside it covers it."""
+        box, (height, width) = self._box(view, pose), view.picture.shape[:2]
+        if setting.ground:
+            self._fill_ground(canvas, setting.ground, box.centre, size)
+        else:
+            steps = self._rng.sample([(1.3, 0), (-1.3, 0), (0, 1.3), (0, -1.3)], 4)
+            beside = (view.box.moved(across * view.box.width, down * view.box.height) for across, down in steps)
+            cover = max(beside, key=lambda there: round(there.cover(Box(0, 0, width, height)), 1))
+            scenery = np.empty_like(canvas)
+            fill(scenery, View(view.picture, cover), pose)
+            fill(canvas, view, pose)
+            whole = pose.box(view)
+            paste(
+                canvas, View(scenery, whole), Pose(*whole.centre, linear_map(1)), margin=self._rng.uniform(1.25, 1.45)
+            )
+        for neighbour in setting.neighbours:
+            self._paste_neighbour(canvas, neighbour, box.centre, size)
 
     def _without_target(
         self, canvas: Pixels, setting: _Setting, linear: Linear, at: tuple[float, float], size: float
     ) -> None:
-        """The target has left its background. Its twin in other colours, or another of its kind, may stand there."""
+        """Some background, in which the target's twin in other colours, or another of its kind, may stand."""
         rng = self._rng
         other, tint = self._sampler.relative(rng, self._subject), NO_TINT
         if setting.ground and self._whole and rng.random() < 0.4:
             other, tint = self._subject.later, draw_tint(rng)
         scale = size / span(*other.box[2:])
         pose = Pose(*at, (linear[0] * scale, linear[1] * scale, linear[2] * scale, linear[3] * scale))
-        if rng.random() < (0.6 if setting.ground else 0.2):
+        if rng.random() < (0.35 if setting.ground else 0.2):
             self._fill_ground(canvas, setting.ground or self._sampler.ground(rng), at, size)
         elif setting.ground or other.kind == "shape":
             self._fill_ground(canvas, setting.ground or self._sampler.ground(rng), at, size)
@@ -215,8 +248,7 @@ class _Pair:
 
     def _compose(self, canvas: Pixels, view: View, pose: Pose, setting: _Setting, size: float) -> Box:
         """Draw the scene, and return the target's box."""
-        part = self._subject.part
-        box = part_pose(view, part, pose).box(view._replace(box=part)) if part else pose.box(view)
+        box = self._box(view, pose)
         if setting.ground:
             self._fill_ground(canvas, setting.ground, box.centre, size)
         else:
@@ -254,9 +286,12 @@ class _Pair:
 
     def _pose(self, view: View, linear: Linear, x: float, y: float, size: float) -> Pose:
         """The pose that puts the target's box, as the user would draw it, at (`x`, `y`) with a span of `size`."""
-        part, pose = self._subject.part, Pose(0.0, 0.0, linear)
-        box = part_pose(view, part, pose).box(view._replace(box=part)) if part else pose.box(view)
-        return framed(pose, self._styled(box), x, y, size)
+        pose = Pose(0.0, 0.0, linear)
+        return framed(pose, self._styled(self._box(view, pose)), x, y, size)
+
+    def _box(self, view: View, pose: Pose) -> Box:
+        part = self._subject.part
+        return part_pose(view, part, pose).box(view._replace(box=part)) if part else pose.box(view)
 
     def _styled(self, box: Box) -> Box:
         (x, y), (dx, dy, wider, taller) = box.centre, self._style

@@ -9,7 +9,7 @@ from keepsight_training.data.pairs import Batch
 from keepsight_training.model.backbone import centred
 from keepsight_training.model.network import MASK_CELLS, Network, central_identity
 
-_IDENTITY_SHARPNESS = 12.0
+_IDENTITY_SHARPNESS, _POOR_LIKENESS = 12.0, 0.7
 _WEIGHTS = {"box": 1.5, "quality": 1.0, "score": 1.0, "mask": 2.0, "identity": 0.25}
 
 
@@ -70,14 +70,19 @@ def _mask_loss(logits: Tensor, searches: Tensor, weights: Tensor) -> Tensor:
 def _identity_loss(
     templates: Tensor, identity: Tensor, central: Tensor, inside: Tensor, presence: Tensor, subjects: Tensor
 ) -> Tensor:
-    """A template must pick its target out of the rest of the crop and the batch's other targets."""
+    """A template must pick its target out of the rest of the crop and the batch's other targets.
+
+    Where it is absent, all must be less like it than a poor view of it would be.
+    """
     cells = functional.normalize(identity.permute(0, 2, 3, 1).flatten(1, 2).float(), dim=2)
     targets = functional.normalize((central[:, None].float() @ cells)[:, 0], dim=1)
     repeated = (subjects[:, None] == subjects).fill_diagonal_(False)
     across = (templates @ targets.T).masked_fill(repeated, -1)
+    seen, absent = presence[:, 0] == 1, presence[:, 0] == 0
+    across = across.masked_fill(absent.diag_embed(), _POOR_LIKENESS)
     around = (cells * templates[:, None]).sum(2).masked_fill(inside, -1)
     logits = _IDENTITY_SHARPNESS * torch.cat([across, around], 1)
-    return _mean(-logits.log_softmax(1).diagonal(), presence[:, 0] == 1)
+    return _mean(-logits.log_softmax(1).diagonal(), seen | absent)
 
 
 def _overlap(offset: Tensor, size: Tensor, true_size: Tensor) -> tuple[Tensor, Tensor]:
