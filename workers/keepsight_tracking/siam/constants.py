@@ -86,8 +86,9 @@ IN_VIEW = 0.95
 """The share of a box in the picture, below which an edge cuts it."""
 AT_EDGE, HIDDEN_DECAY = 0.1, 0.99
 """A box so near an edge keeps this share of its known length, from look to look."""
-ENTERED = 0.15
-"""How far from the edges a target that was marked on one must come for its first view to be taken again."""
+ENTERING_RESHAPE, ENTERED = 0.5, 0.15
+"""A target that was marked on an edge gets a new first view when the log of its aspect has changed by the first, and
+a last one when it is the second from the edges."""
 RELIT_BELOW = 0.8
 """The likeness of the surroundings' hues on two frames, below which the whole picture's look has changed."""
 BLANK_RESPONSE = 0.01
@@ -118,27 +119,24 @@ LOOKALIKE_LIKENESS, LOOKALIKE_MARGIN = 0.6, 0.15
 CREDIT_SCORES = (1.0, 3.5)
 """The target's scores between which what is seen beside it comes to count as another object."""
 CREDIT_RATE, DISCREDIT = 0.15, 0.4
-GLIMPSE_FRAMES, LOOKALIKE_COAST_FRAMES, FORGOTTEN_FRAMES = 7, 40, 600.0
-"""How long one is followed after a single sighting and after several, and how long it is remembered."""
+LOOKALIKE_COAST_FRAMES, FORGOTTEN_FRAMES = 40, 600.0
+"""How long one is followed unseen, and how long it is remembered."""
 FIRST_SIGHTINGS = 4
 """While the target is lost, only these amend a look-alike's identity: a later one may be of the target itself."""
 OWN_SPANS = 0.35
 """What lies nearer than this is a part of the target."""
-APART = (0.3, 0.6)
-"""The most that a new look-alike's box and the target's may cover of each other; the second for a steady target."""
+APART = 0.3
+"""The most that a new look-alike's box and the target's may cover of each other."""
 NEARNESS_SIGMA, LEAST_NEARNESS, HOLDING_CLAIM = 0.3, 0.1, 0.3
 UNLIKE, ALIKE = 0.45, 0.75
 TARGETS_LEAD = (0.08, 0.2)
 """The target's lead in likeness, over which a look-alike loses its hold on a proposal."""
 RIVALS_LIKENESS_LEAD = 0.2
 """What is so much more like a known look-alike than like the target is never found anew."""
-MINGLED_IOU, PROBED_TRUST = 0.25, 0.35
-"""A sighting that overlaps a contested target so far may show either, and a probed one is only roughly placed."""
-NEARING = (4.8, (2, 12)), (2.8, (6, 25))
-"""One is surveyed when so near and so many frames unseen: if it was seen once, and otherwise."""
-SURVEY_NEAR_EVERY = 8
-STEADY_MISS, COASTING_MISS = 0.03, 0.08
-"""Usual misses of the prediction, below which a target believes in an overlapping look-alike, and coasts by one."""
+MINGLED_IOU = 0.25
+"""A sighting that overlaps a contested target so far may show either."""
+COASTING_MISS = 0.08
+"""The usual miss of the prediction, below which a target coasts by a look-alike."""
 LEARN_BELOW_CONTEST = 0.2
 RIVALS_LEAD = 0.2
 """Where two touch, a proposal that is nearer a look-alike's path by more than this is doubted."""
@@ -148,8 +146,6 @@ CONTESTED_PULL = 0.1
 # The search for a lost target.
 SCAN_SIZES = (1.0, 1.0, 1.9, 1.0, 1.0, 0.55, 1.0)
 """Of the target's usual size, on successive turns."""
-NEAR_SIZES = {1: 1.5, 3: 1.0, 7: 1.0}
-"""On these turns of every twelve, the tile is about the old place."""
 CHANGED_LEVELS, CHANGE_FRAMES, STILL_WEIGHT = 14, 12, 0.15
 """A change in the thumbnail draws the search for so many frames. A tile without one has this weight."""
 SCAN_SCORE, SCAN_LIKENESS = -1.5, 0.45

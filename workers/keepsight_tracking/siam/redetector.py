@@ -14,7 +14,7 @@ from keepsight_tracking.longterm.redetector import Redetector
 from keepsight_tracking.motion.camera import SIDE_PX, resemblance
 from keepsight_tracking.motion.trajectory import Trajectory
 from keepsight_tracking.recipe import Estimate, Tick
-from keepsight_tracking.siam import camera, constants, network, sweep
+from keepsight_tracking.siam import camera, constants, sweep
 from keepsight_tracking.siam.evidence.lookalikes import is_held
 from keepsight_tracking.siam.geometry import span
 from keepsight_tracking.siam.orientation import Oriented
@@ -136,12 +136,6 @@ def _tile(memory: Changes, model: SiamState, frame: Frame, trajectory: Trajector
     """Tiles near the last place, and those in which something has moved, come round the most often."""
     expected, long_lost = model.motion.expected, _is_long_lost(memory, trajectory)
     size = span(expected.width, expected.height)
-    if (
-        not long_lost
-        and (zoom := constants.NEAR_SIZES.get(trajectory.unseen // _share(frame) % 12))
-        and expected.cover(frame.picture) > 0
-    ):
-        return network.region_about(expected.grown(zoom), constants.TILE_PX * constants.TILE_COARSENESS)
     turn = _clock(frame, trajectory) // _share(frame)
     if long_lost:
         every = _share(frame) * (1 if memory.frames_left.any() else constants.STILL_EVERY)

@@ -98,6 +98,20 @@ class SiamSearch:
         usual.growth += 4 * constants.USUAL_RATE * (cues.growth - usual.growth)
         if found.match is not None:
             usual.match += (1 if found.match > usual.match else 4 * constants.USUAL_RATE) * (found.match - usual.match)
+        if state.entering:
+            self._see_more(state, frame, estimate, tick)
+
+    def _see_more(self, state: SiamState, frame: Frame, estimate: Estimate, tick: Tick) -> None:
+        """The first view showed only a part, so it is taken again as more of the target comes into the picture."""
+        seen, is_whole = estimate.box.within(frame.picture), _is_clear(estimate.box, frame, constants.ENTERED)
+        width, height = state.first_view.size
+        reshaped = abs(math.log(max(seen.width, 1) / max(seen.height, 1) * height / width))
+        has_grown = span(seen.width, seen.height) > state.first_span and reshaped > constants.ENTERING_RESHAPE
+        if estimate.score > constants.THRESHOLDS.withhold and (is_whole or has_grown):
+            anew = self.start(frame, Mark(seen), tick)
+            state.first_view, state.oriented, state.anchor = anew.first_view, anew.oriented, anew.anchor
+            state.hues, state.bias, state.entering, state.usual = anew.hues, (0.0, 0.0), not is_whole, Usual()
+            state.first_span = anew.first_span
 
     def learn(self, state: SiamState, frame: Frame, estimate: Estimate, tick: Tick) -> None:
         if estimate.detail is None:
@@ -106,10 +120,6 @@ class SiamSearch:
         usual, rate = state.usual, constants.USUAL_RATE * estimate.score**2
         if cues.contested > constants.LEARN_BELOW_CONTEST:
             return
-        if state.entering and estimate.score > constants.SURE and _is_clear(box, frame, constants.ENTERED):
-            whole = self.start(frame, Mark(box), tick)  # the first view showed only a part
-            state.first_view, state.oriented, state.anchor = whole.first_view, whole.oriented, whole.anchor
-            state.hues, state.bias, state.entering, state.usual = whole.hues, (0.0, 0.0), False, Usual()
         usual.score = max(usual.score + rate * (cues.score - usual.score), constants.LEAST_USUAL_SCORE)
         usual.likeness = max(usual.likeness + rate * cues.likeness_change, constants.LEAST_USUAL_LIKENESS)
         usual.colour += rate * state.colour_change(found.reading.hues)

@@ -15,7 +15,6 @@ from keepsight_tracking.siam.constants import (
     LOOKALIKE_SCORE,
     OWN_SPANS,
     RELIT_BELOW,
-    STEADY_MISS,
     SURE,
 )
 from keepsight_tracking.siam.evidence.anchor import Anchor
@@ -139,7 +138,7 @@ class SiamState:
             and not (target and _is_part(one.box, target.box))
         ]
         if alike:
-            self.lookalikes.note(alike, None if contested else target, self.motion.usual_miss < STEADY_MISS, contested)
+            self.lookalikes.note(alike, None if contested else target, contested)
 
 
 def _is_part(box: Box, target: Box) -> bool:

@@ -77,9 +77,6 @@ def is_survey_due(state: SiamState, frame: Frame, number: int) -> bool:
 
 def survey(state: SiamState, frame: Frame, box: Box, number: int) -> list[Proposal]:
     """Now and then, the proposals of one more tile, so that look-alikes are known before the target is lost."""
-    if number % constants.SURVEY_NEAR_EVERY == 0 and (other := state.lookalikes.nearing(box)):
-        between = box.towards(other, 0.5, 0)
-        return scan(state, frame, network.region_about(between, constants.TILE_PX * constants.TILE_COARSENESS))
     if not is_survey_due(state, frame, number):
         return []
     side, centres = grid(frame.picture, span(box.width, box.height) * 1.2)

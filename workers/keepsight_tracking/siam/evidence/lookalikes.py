@@ -18,15 +18,12 @@ from keepsight_tracking.siam.constants import (
     DISCREDIT,
     FIRST_SIGHTINGS,
     FORGOTTEN_FRAMES,
-    GLIMPSE_FRAMES,
     HOLDING_CLAIM,
     LEAST_NEARNESS,
     LOOKALIKE_COAST_FRAMES,
     LOOKALIKES,
     MINGLED_IOU,
-    NEARING,
     NEARNESS_SIGMA,
-    PROBED_TRUST,
     TARGETS_LEAD,
     UNLIKE,
 )
@@ -92,22 +89,8 @@ class Lookalikes:
 
     def overlap(self, box: Box, least_credit: float = 0.5) -> float:
         """The greatest share of `box` that a look-alike is expected to cover, among those that are being followed."""
-        followed = (
-            known
-            for known in self._known()
-            if known.credit > least_credit
-            and known.age < (LOOKALIKE_COAST_FRAMES if known.sightings > 1 else GLIMPSE_FRAMES)
-        )
+        followed = (one for one in self._known() if one.credit > least_credit and one.age < LOOKALIKE_COAST_FRAMES)
         return max((box.grown(1.1).cover(known.box.grown(1.1)) for known in followed), default=0.0)
-
-    def nearing(self, box: Box) -> Box | None:
-        """One that has not been seen for a few frames and may be about to touch `box`, or whose pace is not known."""
-        size = span(box.width, box.height)
-        for one in self._known():
-            reach, (soonest, latest) = NEARING[one.sightings > 1]
-            if soonest <= one.age < latest and one.box.distance(box) < reach * size:
-                return one.box
-        return None
 
     def rivalries(self, proposals: list[Proposal], own: Floats) -> list[Rivalry]:
         """One that has long been unseen may be expected just where the target is, so it has no hold on a proposal
@@ -135,13 +118,10 @@ class Lookalikes:
             for at in range(len(proposals))
         ]
 
-    def note(
-        self, others: list[Proposal], target: Proposal | None, steady: bool = False, contested: Box | None = None
-    ) -> None:
+    def note(self, others: list[Proposal], target: Proposal | None, contested: Box | None = None) -> None:
         """Assign these to the known look-alikes. The rest are new ones, if they lie apart from a `target`.
 
-        Beside a `steady` target, which loses little by coasting, even one that overlaps it is believed. About the
-        box of a `contested` target, a sighting may show either, so it only draws a look-alike a little.
+        About the box of a `contested` target, a sighting may show either, so it only draws a look-alike a little.
         """
         known = self._known()
         ranked = [
@@ -164,16 +144,15 @@ class Lookalikes:
                 self.boxes[one.slot] = one.box.towards(seen.box, CONTESTED_PULL, 0)
             elif place is not None:
                 self._follow(row[place][1], seen, target)
-            elif target and max(seen.box.cover(target.box), target.box.cover(seen.box)) < APART[steady]:
+            elif target and max(seen.box.cover(target.box), target.box.cover(seen.box)) < APART:
                 slot = (self.ages - LOOKALIKE_COAST_FRAMES * self.credit).argmax()
                 self.boxes[slot], self.paces[slot], self.identities[slot] = seen.box, 0, seen.identity
                 self.ages[slot], self.sightings[slot], self.credit[slot] = 0, 1, _credit(seen, target)
 
     def _follow(self, known: "_Known", seen: Proposal, target: Proposal | None) -> None:
         slot, (x, y), (expected_x, expected_y) = known.slot, seen.box.centre, known.box.centre
-        trust = PROBED_TRUST if seen.probed and known.sightings > 1 and known.age < LOOKALIKE_COAST_FRAMES else 1.0
         if 0 < known.age < LOOKALIKE_COAST_FRAMES:
-            rate = trust * max(1 / max(known.sightings, 1), 0.2) / known.age
+            rate = max(1 / max(known.sightings, 1), 0.2) / known.age
             self.paces[slot] += rate * (x - expected_x), rate * (y - expected_y)
         if target:
             self.identities[slot] = seen.identity
@@ -181,7 +160,7 @@ class Lookalikes:
         elif not seen.probed and known.sightings < FIRST_SIGHTINGS:  # the first sighting may have been a poor one
             blend = self.identities[slot] + CREDIT_RATE * seen.identity
             self.identities[slot] = blend / np.linalg.norm(blend)
-        self.boxes[slot] = known.box.towards(seen.box, trust, trust)
+        self.boxes[slot] = seen.box
         self.ages[slot], self.sightings[slot] = 0, known.sightings + 1
 
     def _known(self) -> list["_Known"]:

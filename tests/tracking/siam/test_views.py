@@ -1,10 +1,10 @@
-"""The recent view: when it is taken, and what it finds that the first view cannot."""
+"""The views of a target that the network matches: when each is taken, and what it finds."""
 
 import cv2
 import numpy as np
 import pytest
 
-from keepsight_tracking import Box, catalogue, create
+from keepsight_tracking import Box, Frame, Mark, Scene, catalogue, create
 from tests.support.scenes import backdrop, paste, sprite
 
 pytestmark = pytest.mark.xdist_group(catalogue.DEFAULT)
@@ -32,7 +32,7 @@ def test_a_target_that_has_changed_is_found_again_as_it_last_looked(seed):
     assert found and found.iou(there) > 0.6
 
 
-def test_it_is_searched_for_only_once_lost_and_not_taken_while_an_edge_cuts_the_target():
+def test_the_recent_view_joins_only_once_lost_and_is_not_taken_while_an_edge_cuts_the_target():
     ground, tracker, viewed = backdrop(0, 640, 360), create(), {}
     tracker.init(paste(ground, sprite(1), HERE), HERE)
     for n in range(1, 100):
@@ -43,3 +43,17 @@ def test_it_is_searched_for_only_once_lost_and_not_taken_while_an_edge_cuts_the_
     for _ in range(6):
         tracker.update(ground)
     assert len(tracker.track.model.template.memories) == 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_target_marked_on_an_edge_gets_a_whole_first_view_even_while_another_overlaps_it(seed):
+    ground, whole, scene = backdrop(seed, 640, 360), Box(0, 0, 640, 360), Scene()
+    for n in range(30):
+        boxes = {"entering": Box(3 * n - 24, 150, 48, 48), "beside": Box(3 * n - 18, 183, 48, 48)}
+        picture = paste(paste(ground, sprite(seed + 5), boxes["beside"]), sprite(seed + 1), boxes["entering"])
+        results = scene.step(
+            Frame(picture), {} if n else {name: Mark(box.within(whole)) for name, box in boxes.items()}
+        )
+    model = scene.targets["entering"].track.model
+    assert not model.entering and model.first_view.size[0] > 0.75 * model.first_view.size[1]
+    assert results["entering"].box.iou(boxes["entering"]) > 0.6
