@@ -69,6 +69,14 @@ def test_a_vanished_target_is_lost_within_five_frames(world):
     assert all(r.status == "lost" and r.box is None and r.confidence < 0.3 for r in results[34:])
 
 
+def test_the_place_of_a_target_that_fades_away_is_not_taken_for_it(world):
+    shares = [max(1 - n / 60, 0) for n in range(120)]
+    pictures = (cv2.addWeighted(world.at(world.here), share, world.ground, 1 - share, 0) for share in shares)
+    results = track(noisy(pictures, 4, world.seed), world.drawn(world.here))
+    assert set(statuses(results[:20])) == {"tracking"}
+    assert set(statuses(results[90:])) == {"lost"}
+
+
 @pytest.mark.parametrize("wander_px", [0, 60])
 def test_a_target_that_returns_on_the_other_side_is_told_from_a_lookalike(world, wander_px):
     leaving = [world.here.moved(-10 * n, 0) for n in range(36)]

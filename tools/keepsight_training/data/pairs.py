@@ -17,7 +17,7 @@ from keepsight_training.data.photometry import Camera, Light, cast_shadow, expos
 from keepsight_training.data.sampling import Sampler, Subject, draw_tint
 
 _ABSENT, _LEFT_ITS_PLACE, _OCCLUDED, _STYLED = 0.09, 0.08, 0.2, 0.3  # shares of the pairs
-_ENTERING, _BY_AN_EDGE = 0.05, 0.07
+_ENTERING, _BY_AN_EDGE = 0.08, 0.05
 _NEAR_AND_FAR, _SHADOWED, _TURNED_AWAY = 0.16, 0.05, 0.12
 _CHANGE = {"masked": 1.0, "shape": 0.8, "boxed": 0.6, "top": 0.7, "patch": 0.6, "filmed": 0.35}
 """How much a target from each source is turned and stretched between its views."""
@@ -152,7 +152,7 @@ class _Pair:
         )
         if self._whole and (bend or spun):  # its box is known only once it is drawn
             pose = framed(pose, self._styled(paste(canvas, view, pose, target=True)))
-        if self._subject.source in ("masked", "filmed") and rng.random() < _ENTERING:
+        if self._subject.part is None and rng.random() < _ENTERING:
             return self._entering(canvas, view, pose, setting)
         error = 0.005 if self._subject.source == "patch" else 0.06 if rng.random() < 0.15 else 0.02
         pose = pose._replace(
@@ -163,7 +163,7 @@ class _Pair:
         if rng.random() < 0.04:
             self._paste_neighbour(canvas, self._neighbour(0.7, 1.1), box.centre, TARGET_PX)
         if rng.random() < _BY_AN_EDGE:
-            self._edge = Edge.draw(rng, -0.3, 0.0)
+            self._edge = Edge.draw(rng, -0.35, -0.08)  # any nearer, and it might be cutting the target
             cut_off(canvas, box, self._edge)
         return box.width * math.exp(rng.gauss(0, error)), box.height * math.exp(rng.gauss(0, error))
 

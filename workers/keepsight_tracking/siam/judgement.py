@@ -81,7 +81,8 @@ def _belief(state: SiamState, found: Finding, going_on: float, anew: float) -> f
     cues = found.cues
     if found.evidence.filtered.score < constants.BLANK_RESPONSE:
         return 0.0
-    if is_held(cues.rival_claim):
+    # The filter comes to know any place that it is left on, so it cannot vouch for what the network rejects.
+    if cues.score <= constants.SCAN_SCORE or is_held(cues.rival_claim):
         anew = 0.0
     anew *= min(max(1 - cues.rival_likeness / constants.RIVALS_LIKENESS_LEAD, 0.0), 1.0)
     elsewhere = cues.elsewhere > 0.5  # no track carries on across a cut
