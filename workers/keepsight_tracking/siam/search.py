@@ -103,8 +103,8 @@ class SiamSearch:
 
     def _see_more(self, state: SiamState, frame: Frame, estimate: Estimate, tick: Tick) -> None:
         """The first view showed only a part, so it is taken again as more of the target comes into the picture."""
-        seen, is_whole = estimate.box.within(frame.picture), _is_clear(estimate.box, frame, constants.ENTERED)
-        width, height = state.first_view.size
+        seen, (width, height) = estimate.box.within(frame.picture), state.first_view.size
+        is_whole = state.is_sure and _is_clear(estimate.box, frame, constants.ENTERED)
         reshaped = abs(math.log(max(seen.width, 1) / max(seen.height, 1) * height / width))
         has_grown = span(seen.width, seen.height) > state.first_span and reshaped > constants.ENTERING_RESHAPE
         if estimate.score > constants.THRESHOLDS.withhold and (is_whole or has_grown):
