@@ -103,11 +103,13 @@ class SiamSearch:
 
     def _see_more(self, state: SiamState, frame: Frame, estimate: Estimate, tick: Tick) -> None:
         """The first view showed only a part, so it is taken again as more of the target comes into the picture."""
-        seen, (width, height) = estimate.box.within(frame.picture), state.first_view.size
+        # The smoothed box lags behind what shows, but among other targets the network's may take in a neighbour.
+        box = estimate.box if frame.targets > 1 else estimate.detail.evidence.proposal.box
+        seen, (width, height) = box.within(frame.picture), state.first_view.size
         is_whole = state.is_sure and _is_clear(estimate.box, frame, constants.ENTERED)
         reshaped = abs(math.log(max(seen.width, 1) / max(seen.height, 1) * height / width))
         has_grown = span(seen.width, seen.height) > state.first_span and reshaped > constants.ENTERING_RESHAPE
-        if estimate.score > constants.THRESHOLDS.withhold and (is_whole or has_grown):
+        if is_whole or (has_grown and estimate.score > constants.THRESHOLDS.withhold):
             anew = self.start(frame, Mark(seen), tick)
             state.first_view, state.oriented, state.anchor = anew.first_view, anew.oriented, anew.anchor
             state.hues, state.bias, state.entering, state.usual = anew.hues, (0.0, 0.0), not is_whole, Usual()
