@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from keepsight_tracking.arrays import Floats
 from keepsight_tracking.box import Box
 from keepsight_tracking.frame import Frame
-from keepsight_tracking.mark import Mark
+from keepsight_tracking.mark import MIN_SIDE_PX, Mark
 from keepsight_tracking.motion.camera import thumbnail
 from keepsight_tracking.recipe import Estimate, Tick
 from keepsight_tracking.representation.hues import hues
@@ -106,8 +106,10 @@ class SiamSearch:
         # The smoothed box lags behind what shows, but among other targets the network's may take in a neighbour.
         box = estimate.box if frame.targets > 1 else estimate.detail.evidence.proposal.box
         seen, (width, height) = box.within(frame.picture), state.first_view.size
+        if min(seen.width, seen.height) < MIN_SIDE_PX:
+            return
         is_whole = state.is_sure and _is_clear(estimate.box, frame, constants.ENTERED)
-        reshaped = abs(math.log(max(seen.width, 1) / max(seen.height, 1) * height / width))
+        reshaped = abs(math.log(seen.width / seen.height * height / width))
         has_grown = span(seen.width, seen.height) > state.first_span and reshaped > constants.ENTERING_RESHAPE
         if is_whole or (has_grown and estimate.score > constants.THRESHOLDS.withhold):
             anew = self.start(frame, Mark(seen), tick)
