@@ -86,7 +86,7 @@ IN_VIEW = 0.95
 """The share of a box in the picture, below which an edge cuts it."""
 AT_EDGE, HIDDEN_DECAY = 0.1, 0.99
 """A box so near an edge keeps this share of its known length, from look to look."""
-ENTERING_RESHAPE, ENTERED = 0.25, 0.15
+ENTERING_RESHAPE, ENTERED = 0.5, 0.15
 """A target that was marked on an edge gets a new first view when the log of its aspect has changed by the first, and
 a last one when it is sure and the second from the edges."""
 RELIT_BELOW = 0.8

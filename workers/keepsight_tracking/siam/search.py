@@ -103,9 +103,7 @@ class SiamSearch:
 
     def _see_more(self, state: SiamState, frame: Frame, estimate: Estimate, tick: Tick) -> None:
         """The first view showed only a part, so it is taken again as more of the target comes into the picture."""
-        # The smoothed box lags behind what shows, but among other targets the network's may take in a neighbour.
-        box = estimate.box if frame.targets > 1 else estimate.detail.evidence.proposal.box
-        seen, (width, height) = box.within(frame.picture), state.first_view.size
+        seen, (width, height) = estimate.box.within(frame.picture), state.first_view.size
         if min(seen.width, seen.height) < MIN_SIDE_PX:
             return
         is_whole = state.is_sure and _is_clear(estimate.box, frame, constants.ENTERED)
