@@ -30,7 +30,7 @@ class Schedule(NamedTuple):
 
     It looks on every so many frames, and sooner if the target has gone further than `travel` or the keyframe's
     correlation is too low. `least_matches` are for the first frames after a look, and the last for all later ones.
-    It surveys so many frames after the start, and then now and again.
+    It surveys so many frames after the start, and then now and again. Recent views are at least so many frames apart.
     """
 
     look_every: int
@@ -38,10 +38,11 @@ class Schedule(NamedTuple):
     travel: float
     first_surveys: tuple[int, ...]
     survey_every: int
+    recent_every: int
 
 
-_ALONE = Schedule(8, (0.7, 0.87, 0.93), 0.6, (2, 8, 12, 16), 40)
-_IN_A_CROWD = Schedule(16, (0.7, 0.85), 1.2, (2, 16), 160)
+_ALONE = Schedule(8, (0.7, 0.87, 0.93), 0.6, (2, 8, 12, 16), 40, 16)
+_IN_A_CROWD = Schedule(16, (0.7, 0.85), 1.2, (2, 16), 160, 64)
 _CROWD_TARGETS = 8
 
 
@@ -70,8 +71,8 @@ TURN_SCORES = (2.5, 2.0, 2.5)
 UPRIGHT_EVERY, UPRIGHT_AFTER = 5, 4
 """A turned view is checked against the upright one on every so many looks, and dropped after so many frames lost."""
 
-RECENT_EVERY, RECENT_DROP = 16, 1.0
-"""The fewest frames between recent views, and how far below the usual one's score may be."""
+RECENT_DROP = 1.0
+"""How far below the usual one a recent view's score may be."""
 
 # The first view places the box in part from the first correlation, and alone from the second.
 ANCHOR_MATCH = (0.8, 0.95)

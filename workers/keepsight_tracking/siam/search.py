@@ -132,7 +132,7 @@ class SiamSearch:
         keep_keyframe(state, frame, estimate, tick.number)
         if estimate.score > constants.SURE:
             is_fair = cues.score_drop < constants.RECENT_DROP and _is_clear(box, frame) and not state.is_approached(box)
-            if is_fair and tick.number >= state.viewed_at + constants.RECENT_EVERY:
+            if is_fair and tick.number >= state.viewed_at + constants.schedule(frame.targets).recent_every:
                 state.recent, state.viewed_at = Template.of(frame, box), tick.number
             state.scene = state.scene if state.elsewhere > 0.1 else state.view
             state.note_lookalikes(survey(state, frame, box, tick.number), _as_target(found, box))
